@@ -1,0 +1,28 @@
+"""Small, non-redundant gene panels that tell classes of samples apart."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["Panel", "datasets", "get", "pl", "pp", "r", "read", "report", "selectors", "tl"]
+
+if TYPE_CHECKING:
+    from . import datasets, get, pl, pp, r, selectors, tl
+    from ._report import report
+    from .io import read
+    from .panel import Panel
+
+_DEFINED_IN = {"Panel": "panel", "read": "io", "report": "_report"}
+
+
+def __getattr__(name: str) -> Any:
+    # Everything loads on first use, so that `roughgenes --help` does not wait for NumPy.
+    if name in _DEFINED_IN:
+        return getattr(import_module(f".{_DEFINED_IN[name]}", __name__), name)
+    if name in __all__:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module 'roughgenes' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import anndata as ad
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("no ../shared folder")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def public(shared):
+    """Read one of the public sets by name."""
+    return lambda name: ad.read_h5ad(shared / "data" / f"{name}.h5ad")
