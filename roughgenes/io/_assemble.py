@@ -30,15 +30,17 @@ def assemble(
     if not (rows.any() and columns.any()):
         raise ValueError("holds no columns of numbers; if it is a sample sheet, pass it as the labels of a matrix")
     genes_in_rows = genes_in == "rows"
-    values = grid.matrix(rows, columns, transpose=genes_in_rows)
 
     ids = np.array([f"row_{n + 1}" for n in range(len(rows))]) if id_column is None else grid.column_text(id_column)
-    others = [at for at in np.flatnonzero(~columns).tolist() if at != id_column]
+    # Sample ids that repeat are patients or donors, which resampling needs to find in obs.
+    also_annotation = not genes_in_rows and len(set(ids)) < len(ids)
+    others = [at for at in np.flatnonzero(~columns).tolist() if at != id_column or also_annotation]
     calls = {at for at in others if genes_in_rows and is_detection(grid.header[at])}
     if calls:
         log.info("Dropped %d columns of detection calls", len(calls))
     about_rows = [(grid.header[at], grid.column_text(at)[rows]) for at in others if at not in calls]
     notes = [(ids[at], grid.row_text(at)[columns]) for at in note_rows]
+    values = grid.into_matrix(rows, columns)
 
     row_kind, column_kind = ("gene", "sample") if genes_in_rows else ("sample", "gene")
     column_ids = as_index(np.array(grid.header, dtype=object)[columns], column_kind)
@@ -50,4 +52,4 @@ def assemble(
             log.info("%s annotation: %s", kind, listed(frame.columns, 12))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* names are not unique")  # Logged above.
-        return AnnData(values, obs=obs, var=var)
+        return AnnData(values.T if genes_in_rows else values, obs=obs, var=var)

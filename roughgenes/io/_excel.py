@@ -43,11 +43,11 @@ def matrix_sheet(path: Path, sheet: str | int | None) -> Records:
         return _records(numeric[0])
 
 
-def label_sheets(path: Path) -> list[Records]:
-    """The sheets that could hold labels, which a matrix in the same workbook does not."""
+def label_sheets(path: Path, holds_matrix: bool) -> list[Records]:
+    """The sheets that could hold labels: all, or all but the largest if that is the matrix."""
     with _workbook(path) as book:
-        filled = _filled_sheets(book)
-        return [_records(sheet) for sheet in [sheet for sheet in filled if not _is_mostly_numbers(sheet)] or filled]
+        filled = sorted(_filled_sheets(book), key=lambda sheet: sheet.height * sheet.width)
+        return [_records(sheet) for sheet in (filled[:-1] if holds_matrix else filled)]
 
 
 def as_shown(genes: pd.Index) -> pd.Index:

@@ -1,17 +1,16 @@
-"""The body of a table: numbers in blocks, and text where it is needed."""
+"""The body of a table: its numbers, and text where it is needed."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ._messages import CUT_SHORT, log, quoted
-from ._numbers import has_decimal_comma, numbers_and_words, to_numbers
+from ._numbers import Cells, has_decimal_comma, numbers_and_words
 from ._records import Records
 
 MAX_VALUES = 10**9
@@ -19,6 +18,7 @@ _BATCH_CHARACTERS = 2**20
 _EXACT_IN_FLOAT32 = 2**24
 
 _Batch = list[tuple[int, str]]
+_T = TypeVar("_T")
 
 
 class Sample(NamedTuple):
@@ -38,12 +38,19 @@ class Sample(NamedTuple):
         return cls(cells, numbers.reshape(-1, width), words.reshape(-1, width))
 
 
+class _Apart(NamedTuple):
+    """The few cells that float32 cannot hold."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    content: np.ndarray
+
+
 class _Block(NamedTuple):
     lines: np.ndarray
-    values: np.ndarray
     text: pa.Array
-    word_positions: np.ndarray
-    words: pa.Array
+    words: _Apart
+    large: _Apart
 
 
 def fitted(line: int, cells: list[str], width: int) -> list[str]:
@@ -76,30 +83,38 @@ class Grid:
         numbers = sample.cells.filter((sample.numbers & self.numeric).ravel())
         self._decimal_comma = has_decimal_comma(numbers, records.separator)
 
-        blocks = list(_in_threads(self._convert, _batches(records, width)))
-        self._values = [block.values for block in blocks]
-        self._starts = np.cumsum([0, *map(len, self._values)])
+        # One growing buffer becomes the matrix, so that the values are never held twice.
+        buffer, blocks = bytearray(), []
+        for values, block in _in_threads(self._convert, _batches(records, width)):
+            buffer += values.data
+            blocks.append(block)
+        self._values = np.frombuffer(buffer, np.float32).reshape(-1, width)
         self.lines = np.concatenate([block.lines for block in blocks])
         text = [records.cell(cell) for block in blocks for cell in block.text.to_pylist()]
         by_column = np.array(text, dtype=object).reshape(len(self.lines), len(textual)).T
         self.text: dict[int, np.ndarray] = dict(zip(self._textual.tolist(), by_column, strict=True))
-        positions = [block.word_positions + start * width for block, start in zip(blocks, self._starts, strict=False)]
-        self.word_rows, self.word_columns = np.divmod(np.concatenate(positions), width)
-        self._words = pa.chunked_array([block.words for block in blocks], pa.string())
+        starts = np.cumsum([0, *(len(block.lines) for block in blocks[:-1])])
+        self.words = _stacked([block.words for block in blocks], starts)
+        self._large = _stacked([block.large for block in blocks], starts)
 
-    def _convert(self, batch: _Batch) -> _Block:
+    def _convert(self, batch: _Batch) -> tuple[np.ndarray, _Block]:
         separator, width = self._records.separator, len(self.header)
-        rows = pc.split_pattern(pa.array([text for _, text in batch], pa.string()), separator)
-        if (pc.list_value_length(rows).to_numpy() != width).any():
+        cells = Cells([text for _, text in batch], separator)
+        if (cells.widths != width).any():
             batch = [record for record in batch if not self._is_comment(*record)]
-            rows = pa.array([fitted(line, text.split(separator), width) for line, text in batch], rows.type)
-        cells = rows.flatten()
-        values, word_positions = to_numbers(cells, np.tile(self.numeric, len(batch)), self._decimal_comma)
-        if np.fmax.reduce(np.abs(values), initial=0) <= _EXACT_IN_FLOAT32:
-            values = values.astype(np.float32)
-        text = cells.take(np.add.outer(np.arange(len(batch)) * width, self._textual).ravel())
-        lines = np.array([line for line, _ in batch], dtype=int)
-        return _Block(lines, values.reshape(-1, width), text, word_positions, cells.take(word_positions))
+            cells = Cells([separator.join(fitted(n, text.split(separator), width)) for n, text in batch], separator)
+        values, words = cells.numbers(np.tile(self.numeric, len(batch)), self._decimal_comma)
+        with np.errstate(over="ignore"):
+            narrow = values.astype(np.float32)
+        large = np.flatnonzero(np.abs(narrow) >= _EXACT_IN_FLOAT32)
+        large = large[narrow[large] != values[large]]
+        word_text = [self._records.cell(word) for word in cells.text(words).to_pylist()]
+        return narrow, _Block(
+            np.array([line for line, _ in batch], dtype=int),
+            cells.text(np.add.outer(np.arange(len(batch)) * width, self._textual).ravel()),
+            _Apart(words // width, words % width, np.array(word_text, dtype=object)),
+            _Apart(large // width, large % width, values[large]),
+        )
 
     def _is_comment(self, line: int, text: str) -> bool:
         comment = text.startswith("#") and text.count(self._records.separator) != len(self.header) - 1
@@ -107,64 +122,64 @@ class Grid:
             log.info("Skipped the comment on line %d", line)
         return comment
 
-    def row(self, index: int) -> np.ndarray:
-        """The numbers of one row."""
-        block = np.searchsorted(self._starts, index, side="right") - 1
-        return self._values[block][index - self._starts[block]]
+    def row_has_numbers(self, index: int) -> bool:
+        """Whether a row has any number after its first cell."""
+        return not np.isnan(self._values[index, 1:]).all()
 
-    def column(self, index: int) -> np.ndarray:
-        """The numbers of one column."""
-        return np.concatenate([values[:, index] for values in self._values])
+    def column_has_numbers(self, index: int) -> bool:
+        return not np.isnan(self._values[:, index]).all()
 
     def row_text(self, index: int) -> np.ndarray:
-        return self._as_text(self.row(index), self.word_rows == index, self.word_columns)
+        return self._as_text(self._values[index], 0, index)
 
     def column_text(self, index: int) -> np.ndarray:
-        if index in self.text:
-            return self.text[index]
-        return self._as_text(self.column(index), self.word_columns == index, self.word_rows)
+        return self.text[index] if index in self.text else self._as_text(self._values[:, index], 1, index)
 
-    def _as_text(self, values: np.ndarray, is_word: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        text = np.array(["" if np.isnan(value) else str(value).removesuffix(".0") for value in values], dtype=object)
-        text[positions[is_word]] = [self._records.cell(word) for word in self._words.filter(is_word).to_pylist()]
+    def _as_text(self, values: np.ndarray, axis: int, index: int) -> np.ndarray:
+        text = np.array(["" if np.isnan(value) else _spelt(value) for value in values], dtype=object)
+        for apart, spell in (self.words, str), (self._large, _spelt):
+            here = apart[axis] == index
+            text[apart[1 - axis][here]] = [spell(cell) for cell in apart.content[here]]
         return text
 
-    def matrix(self, rows: np.ndarray, columns: np.ndarray, *, transpose: bool) -> np.ndarray:
-        """The numbers under two masks, as float32 unless that would round counts."""
-        strays = np.flatnonzero(rows[self.word_rows] & columns[self.word_columns])
+    def into_matrix(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The numbers under two masks, as float32 unless that would round counts. This uses up the grid."""
+        strays = np.flatnonzero(rows[self.words.rows] & columns[self.words.columns])
         if strays.size:
             raise ValueError(self._stray_word(strays))
+        kept, step = np.flatnonzero(rows), 1 + 2**16 // len(columns)
+        matrix = self._values.ravel()[: len(kept) * columns.sum()].reshape(len(kept), -1)
+        first, last = np.flatnonzero(columns)[[0, -1]]
+        side_by_side = columns[first:last].all()  # Then a slice will do, which is several times quicker.
+        for start in range(0, len(kept), step):
+            part = self._values[kept[start : start + step]]
+            matrix[start : start + step] = part[:, first : last + 1] if side_by_side else part.compress(columns, axis=1)
 
-        def parts() -> Iterator[np.ndarray]:
-            for values, start in zip(self._values, self._starts, strict=False):
-                yield values.compress(rows[start : start + len(values)], axis=0).compress(columns, axis=1)
-
-        wide = any(values.dtype == np.float64 for values in self._values) and _needs_float64(parts())
-        shape = int(rows.sum()), int(columns.sum())
-        matrix = np.empty(shape[::-1] if transpose else shape, np.float64 if wide else np.float32)
-        as_in_file, start = matrix.T if transpose else matrix, 0
-        for part in parts():
-            as_in_file[start : start + len(part)] = part
-            start += len(part)
+        inside = rows[self._large.rows] & columns[self._large.columns]
+        row, column, exact = (part[inside] for part in self._large)
+        overflows = (np.abs(exact) > np.finfo(np.float32).max).any()
+        if overflows or (exact.size and not any((line % 1 > 0).any() for line in map(np.nan_to_num, matrix))):
+            matrix = matrix.astype(np.float64)
+            matrix[np.cumsum(rows)[row] - 1, np.cumsum(columns)[column] - 1] = exact
         return matrix
 
     def _stray_word(self, strays: np.ndarray) -> str:
-        row, column, word = self.word_rows[strays[0]], self.word_columns[strays[0]], self._words[strays[0]].as_py()
+        row, column, word = (part[strays[0]] for part in self.words)
         name = next((f" (row {quoted(text[row])})" for text in self.text.values()), "")
         more = f", nor are {strays.size - 1} more cells" if strays.size > 1 else ""
         return (
-            f"{quoted(self._records.cell(word))} on line {self.lines[row]}{name}, column {column + 1} "
+            f"{quoted(word)} on line {self.lines[row]}{name}, column {column + 1} "
             f"({quoted(self.header[column])}) is not a number{more}; write a plain number, or NA if it is missing"
         )
 
 
-def _needs_float64(parts: Iterable[np.ndarray]) -> bool:
-    largest, whole = 0.0, True
-    for part in parts:
-        finite = part[np.isfinite(part)]
-        largest = max(largest, float(np.abs(finite).max(initial=0)))
-        whole = whole and bool((finite == np.rint(finite)).all())
-    return largest > (_EXACT_IN_FLOAT32 if whole else float(np.finfo(np.float32).max))
+def _spelt(value: np.floating) -> str:
+    return np.format_float_positional(value, trim="-")
+
+
+def _stacked(parts: list[_Apart], starts: np.ndarray) -> _Apart:
+    moved = (part._replace(rows=part.rows + start) for part, start in zip(parts, starts, strict=True))
+    return _Apart(*map(np.concatenate, zip(*moved, strict=True)))
 
 
 def _batches(records: Records, width: int) -> Iterator[_Batch]:
@@ -182,11 +197,13 @@ def _batches(records: Records, width: int) -> Iterator[_Batch]:
         yield batch
 
 
-def _in_threads(convert: Callable[[_Batch], _Block], batches: Iterator[_Batch]) -> Iterator[_Block]:
+def _in_threads(convert: Callable[[_Batch], _T], batches: Iterator[_Batch]) -> Iterator[_T]:
+    # Freeing one large array teaches glibc to keep the batches' scratch memory, not fault it in anew for each.
+    np.empty(30 * 10**6, np.uint8)
     # Executor.map would read the whole file ahead of the workers.
     threads = min(4, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[_Block]] = deque()
+        pending: deque[Future[_T]] = deque()
         for batch in batches:
             pending.append(pool.submit(convert, batch))
             if len(pending) > 2 * threads:

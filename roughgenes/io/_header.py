@@ -5,15 +5,13 @@ from statistics import median
 
 from . import _names
 from ._messages import log, quoted
-from ._numbers import is_gap, is_number
+from ._numbers import counts_up, is_gap, is_number
 from ._records import Records, Row, usual_width
-
-_LONGEST_PREAMBLE = 200
 
 
 def take_header(records: Records, groupby: str | None = None, *, of_matrix: bool = True) -> list[str]:
     """Consume the records up to the header, and return one name for each column of the body."""
-    rows = records.sample()[: 2 * _LONGEST_PREAMBLE]
+    rows = records.sample()
     body = [row.cells for row in rows if not _is_comment(row)]
     if not body:
         raise ValueError("holds no table; check that the export or download finished")
@@ -61,10 +59,10 @@ def _header_position(rows: list[Row], width: int) -> int:
             return len(below.cells) >= width and touches and 2 * len(names(row)) > usual
         return len(row.cells) >= width and 2 * len(names(row)) > usual
 
-    usual = median(len(names(row)) for row in rows[len(rows) // 2 :][:10])
-    pairs = enumerate(pairwise([*rows, rows[-1]]))
-    options = (at for at, (row, below) in pairs if not _is_comment(row) and may_be_header(row, below))
-    best = next(options, next(at for at, row in enumerate(rows) if not _is_comment(row)))
+    uncommented = [at for at, row in enumerate(rows) if not _is_comment(row)]
+    usual = median(len(names(rows[at])) for at in uncommented[len(uncommented) // 2 :])
+    options = (at for at, below in pairwise([*uncommented, uncommented[-1]]) if may_be_header(rows[at], rows[below]))
+    best = next(options, uncommented[0])
     # Of the rows of words that open a table, the header has the most distinct names.
     for option in options:
         if any(map(is_number, rows[option].cells)) or len(set(names(rows[best]))) >= width - 1:
@@ -80,5 +78,5 @@ def _looks_like_data(cells: list[str], groupby: str | None) -> bool:
     words = [cell for cell in cells[1:] if not is_number(cell) and not is_gap(cell)]
     if len(numbers) <= len(words) or not numbers:
         return False
-    counted = len(numbers) > 2 and numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+    counted = len(numbers) > 2 and counts_up(numbers)
     return not (counted or not cells[0] or any(cell == groupby or _names.is_annotation(cell) for cell in cells))

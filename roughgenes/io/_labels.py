@@ -34,13 +34,13 @@ class _Join(NamedTuple):
 class Labels:
     """A sample sheet, the samples of a GEO series, or a CLS file."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, holds_matrix: bool) -> None:
         with unpacked(path) as plain, opened(plain) as (kind, lines):
             self._by_position = kind == "cls"
             if kind in ("cls", "geo"):
                 self._sheets = [read_cls(lines) if kind == "cls" else read_geo_samples(lines)]
             elif kind in ("table", "workbook"):
-                tables = [Records.from_text(lines)] if kind == "table" else label_sheets(plain)
+                tables = [Records.from_text(lines)] if kind == "table" else label_sheets(plain, holds_matrix)
                 self._sheets = [_columns(records) for records in tables]
             else:
                 raise ValueError(f"is a matrix ({kind}), not labels; give a sample sheet or a CLS file")

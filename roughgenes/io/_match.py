@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 import numpy as np
@@ -16,12 +17,14 @@ _BETWEEN_DIGITS = re.compile(r"(?<=\d)[\W_]+(?=\d)")
 _OTHER_PUNCTUATION = re.compile(r"[^\w\x00]|_")
 
 
+@lru_cache(2**16)
 def _spelling(name: str) -> str:
     """What is left of an id after changes of case and spacing and R's make.names; 1-11 stays apart from 11-1."""
     name = _R_PREFIX.sub("", normalize("NFKC", name).casefold())
     return _OTHER_PUNCTUATION.sub("", _BETWEEN_DIGITS.sub("\0", name))
 
 
+@lru_cache(2**16)
 def _file_stem(name: str) -> str:
     is_file = _FILE_ENDING.search(name)
     return _spelling(re.split(r"[/\\]", name[: is_file.start()])[-1] if is_file else name)

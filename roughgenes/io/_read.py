@@ -73,7 +73,7 @@ def read(
     if labels is not None:
         labels = _existing(labels, folder_too=False)
         with blaming(labels):
-            known = Labels(labels)
+            known = Labels(labels, holds_matrix=labels.samefile(path))
     with blaming(path):
         adata, read_as = _read_matrix(path, sheet, Hints(genes_in, groupby, known), backed)
         if genes_in and read_as and genes_in != read_as:

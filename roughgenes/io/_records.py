@@ -3,17 +3,16 @@
 import csv
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 from unicodedata import normalize
 
 from ._messages import CUT_SHORT
-from ._numbers import is_number
+from ._numbers import HIDDEN_SEPARATOR, is_number
 from ._source import Lines
 
-# Stands for a separator inside a cell, so that a record can be cut at every separator it holds.
-_HIDDEN_SEPARATOR = "\x1f"
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 40, 200_000
+_LONGEST_PREAMBLE = 10_000
 
 
 class Row(NamedTuple):
@@ -22,7 +21,7 @@ class Row(NamedTuple):
 
 
 def joined(cells: Iterable[str], separator: str) -> str:
-    return separator.join(cell.replace(separator, _HIDDEN_SEPARATOR) for cell in cells)
+    return separator.join(cell.replace(separator, HIDDEN_SEPARATOR) for cell in cells)
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
@@ -41,8 +40,14 @@ class Records:
 
     @classmethod
     def from_text(cls, lines: Lines, separator: str | None = None) -> "Records":
-        first = list(islice((line for line in lines if line[1].strip()), 2 * _SAMPLE_ROWS))
-        separator = separator or max("\t;, ", key=lambda option: _fit([text for _, text in first], option))
+        first, telling = [], []
+        for line in lines:
+            first.append(line)
+            if line[1].strip() and not line[1].startswith("#"):
+                telling.append(line[1])
+            if len(telling) > 2 * _SAMPLE_ROWS or len(first) > _LONGEST_PREAMBLE:
+                break
+        separator = separator or max("\t;, ", key=lambda option: _fit(telling, option))
         return cls(_unquoted(chain(first, lines), separator), separator)
 
     def __iter__(self) -> Lines:
@@ -51,10 +56,10 @@ class Records:
         yield from self._rest
 
     def cell(self, text: str) -> str:
-        return normalize("NFC", text.replace(_HIDDEN_SEPARATOR, self.separator).replace("\0", "").strip())
+        return normalize("NFC", text.replace(HIDDEN_SEPARATOR, self.separator).replace("\0", "").strip())
 
     def _row(self, line: int, text: str) -> Row:
-        plain = text.isascii() and "\0" not in text and _HIDDEN_SEPARATOR not in text
+        plain = text.isascii() and "\0" not in text and HIDDEN_SEPARATOR not in text
         return Row(line, list(map(str.strip if plain else self.cell, text.split(self.separator))))
 
     def sample(self) -> list[Row]:
@@ -77,7 +82,6 @@ class Records:
 
 def _fit(lines: list[str], separator: str) -> float:
     """How well a separator does: it should give rows of one width, with numbers in them."""
-    lines = [line for line in lines if not line.startswith("#")] or lines
     try:
         rows = [next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)) for line in lines]
     except csv.Error:  # A whole wide row taken for one cell.

@@ -75,6 +75,8 @@ def opened(path: Path) -> Iterator[tuple[str, Lines]]:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"is past the limit of {MAX_BYTES // 10**9} GB of text; convert it to h5ad")
     with path.open(encoding=_encoding(path)) as stream:
+        # The default of 8 kB gives up the interpreter lock so often that reading takes half as long again.
+        stream._CHUNK_SIZE = _BLOCK  # type: ignore[attr-defined]
         try:
             kind = _kind_of_text(stream.read(_BLOCK // 16).lstrip("\ufeff\n "), path.suffix.lower())
             stream.seek(0)
@@ -89,10 +91,10 @@ def _encoding(path: Path) -> str:
         sample = next((block for block in iter(partial(stream.read, _BLOCK), b"") if not block.isascii()), b"")
         sample += stream.readline(_BLOCK)
     whole_units = sample + b"\0" * (len(sample) % 2)
-    match = from_bytes(whole_units, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
-    if match is None:
+    possible = from_bytes(whole_units, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"))
+    if not possible:
         raise ValueError("is not text in UTF-8, UTF-16 or Windows-1252; unpack it, or save it as CSV, xlsx or h5ad")
-    return match.encoding
+    return max(match.encoding for match in possible)  # Nearly all Unicode is valid cp1252 too, which sorts first.
 
 
 def _kind_of_text(start: str, suffix: str) -> str:
