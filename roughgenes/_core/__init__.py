@@ -1,0 +1,1 @@
+"""What every layer builds on: compiled kernels, threads, limits, and the matrix in chunks."""

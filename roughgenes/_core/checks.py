@@ -1,0 +1,43 @@
+"""Checks of arguments and of a job's size, with messages that show the value received."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+import psutil
+
+MOST_OPERATIONS = 2e14  # several hours on two cores
+_OPERATIONS_PER_HOUR = 4e13
+
+
+def listing(values: Iterable[Any], most: int = 12) -> str:
+    names = [repr(str(value)) for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in list(choices):
+        close = get_close_matches(str(value), [str(choice) for choice in choices], 1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise ValueError(f"Unknown {name} {value!r}; choose from {', '.join(map(repr, choices))}.{hint}")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+
+
+def check_number(name: str, value: Any, below: float = float("inf")) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < below:
+        limit = "" if below == float("inf") else f" and below {below:g}"
+        raise ValueError(f"{name} must be a finite number, at least 0{limit}; got {value!r}.")
+
+
+def check_size(job: str, *, n_bytes: float = 0, operations: float = 0) -> None:
+    """Refuse a job that cannot finish on this machine, before anything is allocated."""
+    way_out = "Use method='panel' or 'snr', which stream, or pass fewer genes (mask_var) or samples."
+    if n_bytes > 2**28 and n_bytes > (free := psutil.virtual_memory().available):
+        raise MemoryError(f"{job} needs about {n_bytes / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {way_out}")
+    if operations > MOST_OPERATIONS:
+        raise ValueError(f"{job} would take about {operations / _OPERATIONS_PER_HOUR:,.0f} hours. {way_out}")

@@ -1,0 +1,189 @@
+"""A samples x genes matrix as chunks of rows, so that one kernel serves memory, disk and Dask."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from .checks import check_size
+from .compiled import kernel
+from .progress import tracked
+from .threads import blocks, run, thread_count
+
+R = TypeVar("R")
+Chunk = Any  # a read-only float array in C order, or a CSR array with sorted indices
+CHUNK_VALUES = 2**22
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view: it guards the user's data, and numba compiles for one kind of array only."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_genes: int) -> Chunk:
+    """A CSR array on these very buffers, which SciPy's constructor would copy if they are slices."""
+    chunk = sparse.csr_array((len(indptr) - 1, n_genes), dtype=data.dtype)
+    chunk.data, chunk.indices, chunk.indptr = frozen(data), frozen(indices), frozen(indptr)
+    return chunk
+
+
+def _float_type(values: np.ndarray) -> type:
+    if values.dtype.kind in "iu" and values.size:
+        return np.float32 if values.min() >= -(2**24) and values.max() <= 2**24 else np.float64
+    return np.float64 if values.dtype.itemsize > 4 else np.float32
+
+
+def as_chunk(values: Any) -> Chunk:
+    if not sparse.issparse(values):
+        values = np.asarray(values)
+        return frozen(np.ascontiguousarray(values, _float_type(values)))
+    values = values.tocsr()
+    data = values.data.astype(_float_type(values.data), copy=False)
+    indices, indptr = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int32, copy=False)
+    chunk = csr(data, indices, indptr, values.shape[1])
+    if chunk.has_canonical_format:
+        return chunk
+    chunk = chunk.copy()
+    chunk.sum_duplicates()
+    return as_chunk(chunk)
+
+
+def as_dense(chunk: Chunk) -> np.ndarray:
+    return frozen(chunk.toarray()) if sparse.issparse(chunk) else chunk
+
+
+@kernel
+def _gather(values: np.ndarray, genes: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(values)):
+        for position in range(len(genes)):
+            out[i, position] = values[i, np.uint64(genes[position])]
+
+
+def take_genes(chunk: Chunk, genes: np.ndarray) -> Chunk:
+    if len(genes) == chunk.shape[1] and (genes == np.arange(len(genes))).all():
+        return chunk
+    if sparse.issparse(chunk):
+        return as_chunk(chunk[:, genes])
+    out, genes = np.empty((len(chunk), len(genes)), chunk.dtype), np.array(genes, np.int64)
+    run(lambda rows: _gather(chunk[rows], genes, out[rows]), blocks(len(chunk), 2**19 // max(1, len(genes))))
+    return frozen(out)
+
+
+def _call(function: Callable[[Chunk, slice], R], part: Any, rows: slice) -> R:
+    return function(part() if callable(part) else part, rows)
+
+
+def _some_rows(chunk: Chunk, rows: slice) -> Chunk:
+    return as_chunk(chunk[rows])
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Each part is a chunk, a function that loads one, or a Dask task that gives one."""
+
+    parts: Sequence[Any]
+    bounds: Sequence[int]
+    n_genes: int
+    on_dask: bool = False
+
+    @property
+    def n_samples(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def in_memory(self) -> bool:
+        return not self.on_dask and not callable(self.parts[0])
+
+    @property
+    def array(self) -> np.ndarray | None:
+        """The whole matrix, if it is dense and in memory."""
+        return self.parts[0] if isinstance(self.parts[0], np.ndarray) else None
+
+    def is_sparse(self) -> bool:
+        first = replace(self, parts=self.parts[:1], bounds=self.bounds[:2])
+        return next(first.map(lambda chunk, _: sparse.issparse(chunk)))
+
+    def _with_rows(self) -> list[tuple[Any, slice]]:
+        return [(part, slice(*ends)) for part, ends in zip(self.parts, pairwise(self.bounds), strict=True)]
+
+    def _tasks(self, function: Callable[[Chunk, slice], Any]) -> list[Any]:
+        if not self.on_dask:
+            return [partial(_call, function, part, rows) for part, rows in self._with_rows()]
+        from dask import delayed
+
+        sent_once = delayed(function, traverse=False)
+        return [delayed(_call)(sent_once, part, rows) for part, rows in self._with_rows()]
+
+    def map(
+        self, function: Callable[[Chunk, slice], R], title: str | None = "Reading samples", *, one_by_one: bool = False
+    ) -> Iterator[R]:
+        """function(chunk, rows) for each chunk in order, a few at a time so that memory stays bounded."""
+        tasks = self._tasks(function)
+        few, many = (4, 32) if self.on_dask else (1, 4 * thread_count())
+        waves = blocks(len(tasks), few if one_by_one else many)
+        for wave in tracked(waves, title, len(waves)):
+            if self.on_dask:
+                from dask.base import compute
+
+                yield from compute(*tasks[wave])
+            else:
+                yield from run(lambda task: task(), tasks[wave])
+
+    def apply(self, function: Callable[[Chunk, slice], Chunk]) -> "Matrix":
+        """Transform each chunk: now if the matrix is in memory, otherwise whenever it is read."""
+        return replace(self, parts=list(self.map(function)) if self.in_memory else self._tasks(function))
+
+    def keep_samples(self, keep: np.ndarray) -> "Matrix":
+        return self if keep.all() else self.take_samples(np.flatnonzero(keep))
+
+    def take_samples(self, samples: np.ndarray) -> "Matrix":
+        """These rows, which may repeat. Unless the matrix is one chunk, they must be in ascending order."""
+        bounds = [0, len(samples)] if len(self.parts) == 1 else np.searchsorted(samples, self.bounds).tolist()
+        inside = {start: samples[a:b] - start for start, (a, b) in zip(self.bounds, pairwise(bounds), strict=False)}
+        taken = self.apply(lambda chunk, rows: as_chunk(chunk[inside[rows.start]]))
+        parts = [part for part, rows in zip(taken.parts, inside.values(), strict=True) if len(rows)]
+        return replace(self, parts=parts, bounds=sorted(set(bounds)))
+
+    def in_small_chunks(self) -> "Matrix":
+        """Sparse or streamed rows cut so finely that a chunk may be made dense."""
+        if self.array is not None:
+            return self
+        make: Any = partial
+        if self.on_dask:
+            from dask import delayed
+
+            make = lambda function, *arguments: delayed(function)(*arguments)  # noqa: E731
+        parts, bounds = [], [0]
+        for part, rows in self._with_rows():
+            for piece in blocks(rows.stop - rows.start, 2 * CHUNK_VALUES // self.n_genes):
+                parts.append(make(_call, _some_rows, part, piece))
+                bounds.append(rows.start + piece.stop)
+        return replace(self, parts=parts, bounds=bounds)
+
+    def keep_genes(self, genes: np.ndarray) -> "Matrix":
+        return replace(self.apply(lambda chunk, _: take_genes(chunk, genes)), n_genes=len(genes))
+
+    def columns(self, genes: np.ndarray, copies: float = 1) -> np.ndarray:
+        """These genes as a dense array, refused unless `copies` of it fit in memory."""
+        job = f"Holding {self.n_samples:,} samples x {len(genes):,} genes as a dense matrix"
+        check_size(job, n_bytes=4 * copies * self.n_samples * len(genes))
+        if self.array is not None:
+            return take_genes(self.array, genes)
+        out = np.empty((self.n_samples, len(genes)), np.float32)
+        for rows, piece in self.map(lambda chunk, rows: (rows, as_dense(take_genes(chunk, genes)))):
+            out = out.astype(np.promote_types(out.dtype, piece.dtype), copy=False)
+            out[rows] = piece
+        return frozen(out)
+
+    def dense_gene_blocks(self, genes: np.ndarray) -> Iterator[np.ndarray]:
+        """These genes in dense blocks of bounded size, for work that needs all the values of a gene."""
+        width = len(genes) if self.array is not None else min(2**27 // self.n_samples, 1 + self.n_genes // 4)
+        pieces = blocks(len(genes), width)
+        for piece in tracked(pieces, "Reading genes", len(pieces)):
+            yield self.columns(genes[piece])

@@ -1,0 +1,1 @@
+"""Scores of genes. Arrays in, arrays out; classes are the codes 0, 1, ..."""

@@ -1,0 +1,171 @@
+"""Each gene's mean and spread in each class, from one pass; and the scores that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import sparse
+
+from .._core.compiled import kernel
+from .._core.matrix import Chunk, Matrix
+from .._core.threads import blocks, gene_blocks, run
+
+LARGEST_SNR = 1e6  # of a gene whose classes differ but have no spread
+
+
+@dataclass(frozen=True)
+class Moments:
+    counts: np.ndarray  # by class
+    means: np.ndarray  # classes x genes
+    squares: np.ndarray  # classes x genes: summed squared deviations from the class mean
+    low: np.ndarray  # by gene
+    high: np.ndarray
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return np.einsum("c,cg->g", self.counts / self.counts.sum(), self.means)
+
+    @cached_property
+    def between(self) -> np.ndarray:
+        return np.einsum("c,cg->g", self.counts.astype(float), (self.means - self.mean) ** 2)
+
+    @cached_property
+    def within(self) -> np.ndarray:
+        return self.squares.sum(0)
+
+    @cached_property
+    def deviation(self) -> np.ndarray:
+        """Standard deviation over all samples, with n - 1."""
+        return np.sqrt((self.within + self.between) / max(1, self.counts.sum() - 1))
+
+    @cached_property
+    def span(self) -> np.ndarray:
+        return self.high - self.low
+
+    def merged(self, other: "Moments") -> "Moments":
+        counts = self.counts + other.counts
+        share = (other.counts / np.maximum(counts, 1))[:, None]
+        step = other.means - self.means
+        squares = self.squares + other.squares + step**2 * (share * self.counts[:, None])
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Moments(counts, self.means + step * share, squares, low, high)
+
+
+@kernel
+def _dense_class(
+    values: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    mean: np.ndarray,
+    squares: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> None:
+    """Sums are of distances from the class's first sample, so a large offset costs no precision."""
+    stop, last = start + len(mean), len(rows) - 1
+    origin = values[rows[0], start:stop]
+    for i in range(0, len(rows), 4):  # four rows at once; past the end, the origin stands in and adds nothing
+        a = values[rows[i], start:stop]
+        b = values[rows[i + 1 if i + 1 <= last else 0], start:stop]
+        c = values[rows[i + 2 if i + 2 <= last else 0], start:stop]
+        d = values[rows[i + 3 if i + 3 <= last else 0], start:stop]
+        for g in range(len(mean)):
+            zero = np.float64(origin[g])
+            w, x, y, z = a[g] - zero, b[g] - zero, c[g] - zero, d[g] - zero
+            mean[g] += (w + x) + (y + z)
+            squares[g] += (w * w + x * x) + (y * y + z * z)
+        for g in range(len(mean)):
+            low[g] = min(low[g], min(min(a[g], b[g]), min(c[g], d[g])))
+            high[g] = max(high[g], max(max(a[g], b[g]), max(c[g], d[g])))
+    for g in range(len(mean)):
+        shift = mean[g] / len(rows)
+        squares[g] = abs(squares[g] - shift * mean[g])
+        mean[g] = origin[g] + shift
+
+
+@kernel
+def _sparse_sums(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, y: np.ndarray, sums: np.ndarray, extremes: np.ndarray
+) -> None:
+    for i in range(len(y)):
+        of_class = sums[y[i]]
+        for entry in range(indptr[i], indptr[i + 1]):
+            g, x = np.uint32(indices[entry]), np.float64(data[entry])
+            of_class[g, 0] += x
+            of_class[g, 1] += x * x
+            extremes[g, 0] = min(extremes[g, 0], x)
+            extremes[g, 1] = max(extremes[g, 1], x)
+            extremes[g, 2] += 1
+
+
+def _of_sparse(chunk: Chunk, y: np.ndarray, counts: np.ndarray) -> Moments:
+    sums = np.zeros((len(counts), chunk.shape[1], 2))
+    extremes = np.tile([np.inf, -np.inf, 0], (chunk.shape[1], 1))
+    _sparse_sums(chunk.data, chunk.indices, chunk.indptr, y, sums, extremes)
+    low, high, n_stored = extremes.T
+    has_zero = n_stored < len(y)
+    means = sums[..., 0] / np.maximum(counts, 1)[:, None]
+    squares = np.abs(sums[..., 1] - means * sums[..., 0])
+    low, high = np.where(has_zero, np.minimum(low, 0), low), np.where(has_zero, np.maximum(high, 0), high)
+    return Moments(counts, means, squares, low, high)
+
+
+def _of_dense(chunk: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Moments:
+    n_genes = chunk.shape[1]
+    means, squares = np.zeros((2, len(counts), n_genes))
+    low, high = chunk[0].copy(), chunk[0].copy()
+    members = [(c, np.flatnonzero(y == c)) for c in np.flatnonzero(counts)]
+
+    def add(genes: slice) -> None:
+        for c, rows in members:
+            _dense_class(chunk, rows, genes.start, means[c, genes], squares[c, genes], low[genes], high[genes])
+
+    # Narrow blocks read memory slowly, so even a tall matrix is cut no finer than this.
+    run(add, gene_blocks(n_genes, len(y)) if len(y) < 8192 else blocks(n_genes, 512))
+    return Moments(counts, means, squares, low.astype(float), high.astype(float))
+
+
+def class_moments(matrix: Matrix, y: np.ndarray) -> Moments:
+    """A gene with a missing or infinite value gets a mean that is not finite."""
+    n_classes = int(y.max()) + 1
+
+    def of_chunk(chunk: Chunk, rows: slice) -> Moments:
+        summarise = _of_sparse if sparse.issparse(chunk) else _of_dense
+        with np.errstate(invalid="ignore"):
+            return summarise(chunk, y[rows], np.bincount(y[rows], minlength=n_classes))
+
+    with np.errstate(invalid="ignore"):
+        return reduce(Moments.merged, matrix.map(of_chunk))
+
+
+@kernel
+def _raise_snr(moments: tuple[np.ndarray, ...], n_class: float, n_rest: float, best: np.ndarray) -> None:
+    class_mean, class_squares, mean, all_squares = moments
+    stretch, weight = (n_class + n_rest) / n_rest, n_class * n_rest / (n_class + n_rest)
+    for g in range(len(best)):
+        signal = abs(class_mean[g] - mean[g]) * stretch
+        rest_squares = abs(all_squares[g] - class_squares[g] - weight * signal * signal)
+        noise = np.sqrt(class_squares[g] * (1 / (n_class - 1))) + np.sqrt(rest_squares * (1 / (n_rest - 1)))
+        best[g] = max(best[g], signal / (max(noise, signal * (1 / LARGEST_SNR)) + 1e-300))
+
+
+def snr(moments: Moments) -> np.ndarray:
+    """|m1 - m0| / (s1 + s0); with more classes, the largest value of one class against the rest."""
+    best, all_squares, counts = np.zeros(len(moments.low)), moments.within + moments.between, moments.counts
+    for c in range(len(counts) if len(counts) > 2 else 1):
+        sums = (moments.means[c], moments.squares[c], moments.mean, all_squares)
+        _raise_snr(sums, float(counts[c]), float(counts.sum() - counts[c]), best)
+    return best * (moments.span > 0)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+
+
+def d_score(moments: Moments) -> np.ndarray:
+    """Spread between classes over spread within them, each relative to its mean, on min-max scaled values."""
+    means = _ratio(moments.means - moments.low, moments.span)
+    variances = _ratio(moments.squares / (moments.counts[:, None] - 1), moments.span**2)
+    mean = _ratio(moments.mean - moments.low, moments.span)
+    between = _ratio(((means - mean) ** 2).sum(0), mean)
+    return _ratio(between, np.maximum(_ratio(variances, means).sum(0), between / LARGEST_SNR**2))
