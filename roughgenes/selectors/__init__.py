@@ -1,0 +1,59 @@
+"""Every method as a scikit-learn selector."""
+
+from typing import Any
+
+from .._core.checks import check_choice
+from ._base import NoSignalWarning, Selector
+from ._disind import DisInd
+from ._greedy import ARCO, MRMR
+from ._lasso import Lasso
+from ._panel import PanelSelector
+from ._rankings import SNR, Relief
+from ._reducts import GSNRS, NRS, SNRS, TRS
+from ._svm import SVMRFE, Weight
+
+__all__ = [
+    "ARCO",
+    "GSNRS",
+    "METHODS",
+    "MRMR",
+    "NRS",
+    "SNR",
+    "SNRS",
+    "SVMRFE",
+    "TRS",
+    "DisInd",
+    "Lasso",
+    "NoSignalWarning",
+    "PanelSelector",
+    "Relief",
+    "Selector",
+    "Weight",
+    "by_name",
+]
+
+#: The selector class behind each ``method=`` name.
+METHODS: dict[str, type[Selector]] = {
+    "panel": PanelSelector,
+    "snrs": SNRS,
+    "gsnrs": GSNRS,
+    "nrs": NRS,
+    "trs": TRS,
+    "disind": DisInd,
+    "snr": SNR,
+    "relief": Relief,
+    "mrmr": MRMR,
+    "svm_rfe": SVMRFE,
+    "lasso": Lasso,
+    "arco": ARCO,
+    "weight": Weight,
+}
+
+
+def by_name(method: str, **params: Any) -> Selector:
+    """The selector that ``method=`` names, with these parameters."""
+    check_choice("method", method, METHODS)
+    selector = METHODS[method]()
+    for name in params:
+        check_choice(f"parameter of method {method!r}:", name, selector.get_params())
+    return selector.set_params(**params)

@@ -1,0 +1,181 @@
+"""What all selectors share: the scikit-learn interface, the gate, and which genes may be chosen."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.checks import check_count, listing
+from .._core.containers import as_matrix
+from .._core.threads import serial_blas, threads
+from .._gate import Data, encode_labels, gene_positions
+from .._gate.normalized import before_normalizer
+from ..rough import Space
+from ._signal import no_signal_note
+
+RANKING_SIZE = 10
+
+
+class NoSignalWarning(UserWarning):
+    """The genes do not tell the classes apart, or fewer could be chosen than were asked for."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a method is asked to do."""
+
+    data: Data
+    candidates: np.ndarray  # the columns that may be chosen, ascending; the required ones among them
+    required: np.ndarray
+    n_genes: int | None
+
+    @property
+    def size(self) -> int:
+        """How many genes a method gives that has no rule of its own."""
+        return min(self.n_genes or max(RANKING_SIZE, len(self.required)), len(self.candidates))
+
+    def among(self, genes: np.ndarray) -> list[int]:
+        """Where the required genes stand in this ascending list of columns."""
+        return np.searchsorted(genes, self.required).tolist()
+
+    def top(self, ranking: np.ndarray, size: int | None = None) -> np.ndarray:
+        """The required genes, then the start of a ranking of columns."""
+        return pd.unique(np.concatenate([self.required, ranking[: size or self.size]]))[: size or self.size]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a method found."""
+
+    genes: np.ndarray  # columns, in the order chosen
+    stop_reason: str = "reached the number of genes"
+    warning: str | None = None
+    space: Space | None = None  # of these genes, if the method has a relation of its own
+    scores: dict[str, np.ndarray] = field(default_factory=dict)  # the method's own, by column
+
+
+@dataclass(eq=False, repr=False)
+class Selector(SelectorMixin, BaseEstimator):
+    """The base of all selectors. ``fit`` takes counts, gaps and sparse input; ``transform`` only picks columns.
+
+    Parameters
+    ----------
+    n_genes
+        The size of the panel; a ceiling for the reduct methods. None lets the method choose.
+    include, exclude
+        Genes that must or must not be chosen: names, column numbers or a mask. Included genes come first
+        and count toward ``n_genes``.
+    normalize
+        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
+    n_jobs
+        Threads; None uses every core. It never changes the result.
+    random_state
+        Seeds K-means and the test for signal.
+
+    Attributes
+    ----------
+    order_
+        The chosen columns in the order of choice. ``get_support`` and ``transform`` use column order.
+    stop_reason_
+        Why the search ended.
+    kind_
+        The kind of values: ``"counts"``, ``"intensities"`` or ``"log"``.
+    """
+
+    n_genes: int | None = None
+    _: KW_ONLY
+    include: Any = None
+    exclude: Any = None
+    normalize: str | None = "auto"
+    n_jobs: int | None = None
+    random_state: int | None = 0
+
+    #: Whether each smaller panel is the start of a larger one, so that one fit serves all sizes.
+    nested: ClassVar[bool] = True
+
+    def _choose(self, task: Task) -> Choice:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        pass
+
+    def task(self, data: Data) -> Task:
+        """Check the parameters against data that has passed the gate."""
+        self._check_parameters()
+        n_columns = data.raw.n_genes
+        required = gene_positions(self.include, data.names, n_columns, "include")
+        excluded = gene_positions(self.exclude, data.names, n_columns, "exclude")
+        if self.n_genes is not None:
+            check_count("n_genes", self.n_genes)
+            if self.n_genes > n_columns:
+                raise ValueError(f"n_genes is {self.n_genes}, but the data has only {n_columns} genes.")
+            if self.n_genes < len(required):
+                raise ValueError(f"n_genes is {self.n_genes}, but include= names {len(required)} genes.")
+        allowed = data.eligible.copy()
+        allowed[excluded] = False
+        if len(barred := required[~allowed[required]]):
+            raise ValueError(
+                f"include= names {listing(barred if data.names is None else data.names[barred])}, which cannot be "
+                "chosen: excluded, outside mask_var, constant, or with hardly any counts."
+            )
+        return Task(data, np.flatnonzero(allowed), required, self.n_genes)
+
+    def choose(self, data: Data) -> Choice:
+        """Choose from data that has passed the gate. Nothing is stored and no warning is raised."""
+        with threads(self.n_jobs), serial_blas():
+            task = self.task(data)
+            if not len(task.candidates):
+                reason = "no gene is eligible: each is constant, excluded or has hardly any counts"
+                return Choice(np.zeros(0, int), reason, f"The panel is empty: {reason}.")
+            return self._choose(task)
+
+    def choose_and_warn(self, data: Data) -> Choice:
+        """As `choose`, with a warning if the panel is empty, short, or no better than chance."""
+        choice = self.choose(data)
+        warning = choice.warning or (None if len(choice.genes) else f"The panel is empty: {choice.stop_reason}.")
+        if warning is None:
+            with threads(self.n_jobs):
+                task = self.task(data)
+                warning = no_signal_note(data, task.candidates, self.random_state)
+            if warning is None and len(task.candidates) < (self.n_genes or 0):
+                warning = f"Only {len(task.candidates)} genes are eligible, fewer than n_genes={self.n_genes}."
+        if warning is not None:
+            warnings.warn(warning, NoSignalWarning, stacklevel=3)
+        return replace(choice, warning=warning)
+
+    def fit(self, X: Any, y: Any, *, subject: Any = None, covariates: Any = None, size_factors: Any = None) -> Self:
+        """Choose genes from a samples x genes matrix; the keywords take one value or row for each sample."""
+        matrix = as_matrix(X)
+        validate_data(self, X, y, skip_check_array=True)
+        values, normalize = before_normalizer(X) or (matrix, self.normalize)
+        with threads(self.n_jobs):
+            data = Data.check(
+                values,
+                encode_labels(y),
+                normalize=normalize,
+                names=pd.Index(X.columns) if hasattr(X, "columns") else None,
+                subject=subject,
+                covariates=covariates,
+                size_factors=size_factors,
+            )
+            data.log_kind()
+            choice = self.choose_and_warn(data)
+        self.order_, self.stop_reason_, self.kind_ = choice.genes, choice.stop_reason, data.kind
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[self.order_] = True
+        return mask
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

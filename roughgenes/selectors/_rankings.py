@@ -1,0 +1,58 @@
+"""Methods that take the top of one score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.checks import check_count
+from .._gate import Data
+from ..scores.order import best_first
+from ..scores.relief import check_relief_size, relief
+from ._base import Choice, Selector, Task
+
+
+def relief_weights(data: Data, genes: np.ndarray, n_neighbors: int) -> np.ndarray:
+    check_relief_size(len(data.y), len(genes))
+    moments = data.given.moments
+    return relief(
+        data.given.matrix.columns(genes, copies=2), moments.low[genes], moments.span[genes], data.y, n_neighbors
+    )
+
+
+def by_column(task: Task, genes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Scores of some genes, with NaN for the others."""
+    result = np.full(task.data.raw.n_genes, np.nan)
+    result[genes] = scores
+    return result
+
+
+@dataclass(eq=False, repr=False)
+class SNR(Selector):
+    """The genes with the highest signal-to-noise ratio, ``|m1 - m0| / (s1 + s0)``; ten by default.
+
+    With more classes, a gene's largest value of one class against the rest counts. See `Selector` for the parameters.
+    """
+
+    def _choose(self, task: Task) -> Choice:
+        return Choice(task.top(task.candidates[best_first(task.data.snr[task.candidates], task.size)]))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Relief(Selector):
+    """The genes with the highest ReliefF weight; ten by default. Time grows with the square of the samples.
+
+    Parameters
+    ----------
+    n_neighbors
+        Nearest hits and misses of each class; fewer where a class is small. See `Selector` for the others.
+    """
+
+    n_neighbors: int = 10
+
+    def _check_parameters(self) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+
+    def _choose(self, task: Task) -> Choice:
+        weights = relief_weights(task.data, task.candidates, self.n_neighbors)
+        genes = task.top(task.candidates[best_first(weights, task.size)])
+        return Choice(genes, scores={"relief": by_column(task, task.candidates, weights)})

@@ -1,0 +1,91 @@
+"""Methods that weigh genes by a linear SVM."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from .._core.checks import check_count, check_size
+from .._core.progress import Progress
+from ..scores.order import best_first
+from ..scores.ranks import wilcoxon
+from ._base import Choice, Selector, Task
+from ._fitting import cluster_genes, solver_input
+
+_FINE_STEPS_FROM = 500
+
+
+def _check_svm_size(n_samples: int, n_genes: int) -> None:
+    job = f"A linear SVM on {n_samples:,} samples x {n_genes:,} genes"
+    check_size(job, n_bytes=24 * n_samples**2, operations=n_samples**2 * (n_genes + 20 * n_samples))
+
+
+def _gram(genes: np.ndarray) -> np.ndarray:
+    return (genes.T @ genes).astype(float)
+
+
+def _squared_weights(genes: np.ndarray, gram: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`genes` has one in each row. With more classes, the weights of each class against the rest are summed."""
+    dual = np.zeros((y.max() + 1 if y.max() > 1 else 1, len(y)), np.float32)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for c, row in enumerate(dual):
+            model = SVC(kernel="precomputed", random_state=0).fit(gram, y == c)
+            row[model.support_] = model.dual_coef_[0]
+    return ((genes @ dual.T) ** 2).sum(1)
+
+
+@dataclass(eq=False, repr=False)
+class SVMRFE(Selector):
+    """Recursive elimination by a linear SVM (C = 1) on standardised genes; ten genes by default.
+
+    Each step drops the third of the genes with the smallest squared weights, and from 500 genes on a tenth.
+    See `Selector` for the parameters.
+    """
+
+    def _choose(self, task: Task) -> Choice:
+        _check_svm_size(len(task.data.y), len(task.candidates))
+        values, y = solver_input(task.data, task.candidates)
+        genes, left, dropped = np.ascontiguousarray(values.T), task.candidates, []
+        gram = _gram(genes)
+        with Progress("Dropping genes", len(left)) as progress:
+            while len(left) > max(1, len(task.required)):
+                weights = _squared_weights(genes, gram, y)
+                weights[np.isin(left, task.required)] = np.inf
+                order, n = best_first(weights), len(left)
+                n_kept = max(n - n // 3, _FINE_STEPS_FROM) if n > _FINE_STEPS_FROM else n - max(1, n // 10)
+                kept, lost = np.sort(order[:n_kept]), order[n_kept:]
+                dropped.append(left[lost])
+                # Subtracting is cheaper; among the last genes, its rounding would add up.
+                gram = gram - _gram(genes[lost]) if n_kept > _FINE_STEPS_FROM else _gram(genes[kept])
+                genes, left = genes[kept], left[kept]
+                progress.reached(len(task.candidates) - n_kept)
+        return Choice(task.top(np.concatenate([left, *dropped[::-1]])))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Weight(Selector):
+    """Wilcoxon preselection, K-means into ``n_genes`` clusters, then each cluster's heaviest gene in a linear SVM.
+
+    Parameters
+    ----------
+    n_preselected
+        Genes kept by Wilcoxon weight; at least twice ``n_genes``. See `Selector` for the others.
+    """
+
+    n_preselected: int = 200
+    nested: ClassVar[bool] = False
+
+    def _check_parameters(self) -> None:
+        check_count("n_preselected", self.n_preselected)
+
+    def _choose(self, task: Task) -> Choice:
+        data, n_preselected = task.data, max(self.n_preselected, 2 * task.size)
+        _check_svm_size(len(data.y), n_preselected)
+        pool = task.candidates[best_first(wilcoxon(data.given.matrix, data.y)[task.candidates], n_preselected)]
+        values, y = solver_input(data, pool)
+        order = best_first(_squared_weights(values.T, _gram(values.T), y))
+        _, first = np.unique(cluster_genes(values, task.size, self.random_state)[order], return_index=True)
+        leaders = np.sort(first)
+        return Choice(task.top(pool[np.concatenate([order[leaders], np.delete(order, leaders)])]))
