@@ -1,0 +1,24 @@
+"""Small public sets that come with the package. ``NOTICE.md`` beside them has their credits and licences."""
+
+from pathlib import Path
+
+import anndata as ad
+
+__all__ = ["chiaretti", "golub"]
+
+
+def golub() -> ad.AnnData:
+    """Leukaemia: 38 samples x 3,051 genes, logged; ``obs["label"]`` is ALL (27) or AML (11).
+
+    The training set of Golub et al. (1999), Science 286:531, as prepared in Bioconductor's multtest (LGPL).
+    """
+    return ad.read_h5ad(Path(__file__).with_name("golub.h5ad"))
+
+
+def chiaretti() -> ad.AnnData:
+    """B-cell leukaemia: 79 samples x 4,000 genes, logged; ``obs["label"]`` is BCR/ABL (37) or NEG (42).
+
+    From Chiaretti et al. (2004), Blood 103:2771, as prepared in Bioconductor's ALL (Artistic-2.0), cut to the most
+    variable probes without regard to the labels. ``obs`` also has ``sex``, ``age`` and ``stage``.
+    """
+    return ad.read_h5ad(Path(__file__).with_name("chiaretti.h5ad"))
