@@ -1,0 +1,45 @@
+"""Go back from a stored selection to its data and its selector."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from anndata import AnnData
+
+from .._core.checks import listing
+from .._gate import Data
+from ..selectors import Selector, by_name
+from .inputs import read_data
+from .records import SELECTION, column_name, gene_columns, stored
+
+
+class Selection(NamedTuple):
+    record: Mapping[str, Any]
+    data: Data
+    rows: np.ndarray  # by sample of the object: is in `data`
+    selector: Selector
+    genes: np.ndarray
+
+
+def selection_inputs(adata: AnnData, key: str | None) -> dict[str, Any]:
+    """The arguments with which `select` read the object."""
+    params, snr = stored(adata, SELECTION, key)["params"], adata.var.get(column_name("snr", key))
+    inputs = {name: params.get(name) for name in ("classes", "covariates", "layer", "normalize", "subject")}
+    return {**inputs, "mask_var": None if snr is None or snr.notna().all() else snr.notna().to_numpy()}
+
+
+def stored_selector(record: Mapping[str, Any]) -> Selector:
+    shared = {name: record["params"].get(name) for name in ("n_genes", "include", "exclude", "random_state")}
+    return by_name(record["params"]["method"], **shared, **record["method_params"])
+
+
+def reopen(adata: AnnData, key: str | None) -> Selection:
+    record = stored(adata, SELECTION, key)
+    genes = gene_columns(adata, record["panel"].index, record["panel"]["column"])
+    if not len(genes):
+        raise ValueError(f"The panel is empty: {record['stop_reason']}.")
+    if (genes < 0).any():
+        lost = listing(record["panel"].index[genes < 0])
+        raise ValueError(f"Panel genes {lost} are no longer in the object, or not just once. Run rg.tl.select again.")
+    data, rows = read_data(adata, record["params"]["groupby"], **selection_inputs(adata, key))
+    return Selection(record, data, rows, stored_selector(record), genes)

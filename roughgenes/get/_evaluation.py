@@ -1,0 +1,111 @@
+"""Tables of an evaluation. Each has the column `optimistic`, true under the papers' protocol."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._adata.records import EVALUATION, gene_columns, stored
+from ..evaluation.summary import OWN_SIZE
+from ..evaluation.uncertainty import Resampling
+from ._symbols import add_symbols
+
+_ROW = ["method", "n_genes", "classifier"]
+
+
+def _finished(table: pd.DataFrame, record: Mapping[str, Any]) -> pd.DataFrame:
+    table = table.astype({name: str for name in ("method", "classifier", "gene") if name in table})
+    for name in table.columns.intersection(["n_genes", "other_n_genes"]):
+        table[name] = table[name].astype("Int64").mask(table[name] == OWN_SIZE)
+    return table.assign(optimistic=record["params"]["protocol"] == "papers").reset_index(drop=True)
+
+
+def _for_each_row(record: Mapping[str, Any], times: int, **columns: Any) -> pd.DataFrame:
+    """Each row of the summary `times` over, beside these columns; a short column repeats."""
+    rows = record["table"][_ROW].iloc[np.repeat(np.arange(len(record["table"])), times)]
+    return _finished(rows.assign(**{name: np.resize(values, len(rows)) for name, values in columns.items()}), record)
+
+
+def _classes(record: Mapping[str, Any]) -> np.ndarray:
+    return np.array(record["params"]["classes"], object)
+
+
+def _counts(record: Mapping[str, Any]) -> np.ndarray:
+    """Rows x true classes x predicted classes."""
+    k, truth = len(_classes(record)), record["tested"]["truth"]
+    return np.array([np.bincount(truth * k + row, minlength=k * k).reshape(k, k) for row in record["predicted"]])
+
+
+def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """A row for each ``method``, ``n_genes`` (NA where the method chose) and ``classifier``.
+
+    Returns
+    -------
+    ``accuracy``, ``balanced_accuracy`` and ``auc``, each with a 95% interval (``_low``, ``_high``); Nogueira's
+    ``stability`` of the panels; ``mean_genes`` really used; ``empty_folds``, which predicted the class prior;
+    ``p_value`` if labels were permuted; and ``optimistic``.
+    """
+    record = stored(adata, EVALUATION, key)
+    return _finished(record["table"], record)
+
+
+def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted`` and ``correct``."""
+    record = stored(adata, EVALUATION, key)
+    truth, classes, predicted = record["tested"]["truth"], _classes(record), record["predicted"]
+    columns = {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth}
+    samples = np.asarray(record["samples"], object)[record["tested"]["sample"]]
+    return _for_each_row(record, len(truth), sample=samples, fold=record["fold"], **columns)
+
+
+def confusion(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """The confusion matrices in long form: the ``count`` of each ``label`` and ``predicted`` class."""
+    record = stored(adata, EVALUATION, key)
+    classes = _classes(record)
+    labels = np.repeat(classes, len(classes))
+    return _for_each_row(record, len(labels), label=labels, predicted=classes, count=_counts(record))
+
+
+def recall(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """The ``recall`` of each class (``label``): the share of its samples that were called right."""
+    record = stored(adata, EVALUATION, key)
+    counts, classes = _counts(record), _classes(record)
+    return _for_each_row(record, len(classes), label=classes, recall=counts.diagonal(0, 1, 2) / counts.sum(2))
+
+
+def frequency(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """The share of folds (``frequency``) in which each ``gene`` was chosen, by method and size, highest first."""
+    record = stored(adata, EVALUATION, key)
+    table = record["frequency"][["method", "n_genes", "gene", "frequency"]].copy()
+    add_symbols(table, adata, gene_columns(adata, table["gene"], record["frequency"]["column"]), 3)
+    return _finished(table, record)
+
+
+def comparison(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """Each ``method`` against each ``other``, paired by prediction, at the same size and with the same classifier.
+
+    A method with a single row for each classifier, such as all genes, is compared with every size of the other.
+
+    Returns
+    -------
+    The ``difference`` in balanced accuracy with its 95% interval, and a two-sided ``p_value``, which is not
+    corrected for the number of comparisons.
+    """
+    record = stored(adata, EVALUATION, key)
+    table = record["table"][_ROW].astype({"method": str, "classifier": str})
+    one_size = table.groupby("method")["n_genes"].transform("nunique").to_numpy() == 1
+    method, size, classifier = (table[name].to_numpy() for name in _ROW)
+    pairs = [
+        (a, b)
+        for a, b in combinations(range(len(table)), 2)
+        if method[a] != method[b]
+        and classifier[a] == classifier[b]
+        and (size[a] == size[b] or one_size[a] or one_size[b])
+    ]
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    correct = (record["predicted"] == record["tested"]["truth"]).astype(float)
+    paired = Resampling(**record["tested"]).paired(correct[first] - correct[second])
+    return _finished(table.iloc[first].assign(other=method[second], other_n_genes=size[second], **paired), record)

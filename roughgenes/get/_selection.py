@@ -1,0 +1,49 @@
+"""Tables of a selection."""
+
+import pandas as pd
+from anndata import AnnData
+
+from .._adata.records import SELECTION, gene_columns, stored
+from .._adata.selection import reopen
+from .._core.checks import check_count
+from ._symbols import add_symbols
+
+
+def panel(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """The chosen genes in the order of choice, indexed by gene id.
+
+    Returns
+    -------
+    ``order``; ``symbol`` where ``var`` has symbols; the scores; ``dependency`` of the genes up to this one, beside
+    ``dependency_shuffled`` for shuffled labels; the classes that the gene is ``higher_in`` and ``lower_in``; and
+    its ``direction``, ``"up"`` or ``"down"`` against the reference class.
+    """
+    stored_panel = stored(adata, SELECTION, key)["panel"]
+    table = stored_panel.drop(columns="column").astype(dict.fromkeys(["higher_in", "lower_in", "direction"], str))
+    table.insert(0, "order", range(1, len(table) + 1))
+    add_symbols(table, adata, gene_columns(adata, stored_panel.index, stored_panel["column"]), 1)
+    return table.rename_axis("gene")
+
+
+def substitutes(adata: AnnData, *, n_substitutes: int = 3, key: str | None = None) -> pd.DataFrame:
+    """For each panel gene, the genes that would replace it best while the others stay.
+
+    Separation is the distance between the classes, in standard deviations, that ``method="panel"`` raises.
+    It is measured on the training samples.
+
+    Returns
+    -------
+    A row for each ``gene`` and ``substitute``: its ``rank``, their ``correlation``, the panel's ``separation`` after
+    the swap, and the ``cost``, the share of the separation that is lost (negative if the swap gains).
+    ``cost_if_dropped`` is that of having no substitute.
+    """
+    from ..selectors._substitutes import find_substitutes
+
+    check_count("n_substitutes", n_substitutes)
+    selection = reopen(adata, key)
+    table = find_substitutes(selection.selector.task(selection.data), selection.genes, n_substitutes)
+    genes, others = table["gene"].to_numpy(), table["substitute"].to_numpy()
+    table["gene"], table["substitute"] = adata.var_names[genes], adata.var_names[others]
+    add_symbols(table, adata, others, 2, "substitute_symbol")
+    add_symbols(table, adata, genes, 1)
+    return table

@@ -1,0 +1,175 @@
+"""Preprocessing steps on their own. The tools do what they need by themselves, inside each training fold."""
+
+from typing import Any, Self
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._adata.inputs import obs_column, values_of
+from ._adata.records import check_key, target
+from ._core.checks import check_choice, check_count
+from ._core.containers import as_matrix
+from ._core.matrix import Matrix
+from ._gate import Data, Labels, View, encode_labels
+from ._gate.normalization import checked_size_factors
+from ._gate.normalized import remembering
+from ._gate.view import check_finite, complete, filled
+from .scores import discrete
+from .scores.scaling import scaled
+
+__all__ = ["Normalizer", "discretize", "impute", "scale"]
+
+
+def _completed(adata: AnnData, layer: str | None) -> View:
+    return complete(as_matrix(values_of(adata, layer)), np.zeros(adata.n_obs, int), adata.var_names)
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    return matrix.columns(np.arange(matrix.n_genes), copies=2)
+
+
+def _whole(matrix: Matrix) -> Any:
+    """A new array in memory, sparse if the matrix is."""
+    chunks = list(matrix.map(lambda chunk, _: chunk))
+    return sparse.vstack(chunks, format="csr").copy() if sparse.issparse(chunks[0]) else np.concatenate(chunks)
+
+
+def _write(adata: AnnData, values: Any, layer: str | None, key_added: str | None, copy: bool) -> AnnData | None:
+    check_key(key_added)
+    adata = target(adata, copy)
+    if name := key_added or layer:
+        adata.layers[name] = values
+    elif adata.isbacked or adata.is_view:  # the write would go through to the file or to the parent object
+        raise ValueError("X of a view or a backed object is not replaced. Pass copy=True or key_added=.")
+    else:
+        adata.X = values
+    return adata if copy else None
+
+
+def impute(
+    adata: AnnData,
+    *,
+    method: str = "mean",
+    n_neighbors: int = 10,
+    layer: str | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Fill missing values with the gene's ``"mean"``, or its mean in the nearest samples (``"knn"``).
+
+    A gene that is missing everywhere becomes 0. The result replaces ``X`` or ``layer``, or goes to
+    ``layers[key_added]``.
+    """
+    check_choice("method", method, ["mean", "knn"])
+    check_count("n_neighbors", n_neighbors)
+    view = _completed(adata, layer)
+    if method == "mean":
+        return _write(adata, _whole(view.matrix), layer, key_added, copy)
+    from sklearn.impute import KNNImputer
+
+    imputer = KNNImputer(n_neighbors=n_neighbors, keep_empty_features=True)
+    return _write(adata, imputer.fit_transform(_dense(as_matrix(values_of(adata, layer)))), layer, key_added, copy)
+
+
+def scale(
+    adata: AnnData,
+    *,
+    method: str = "standard",
+    layer: str | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Scale each gene to mean 0 and standard deviation 1 (``"standard"``) or to the range 0 to 1 (``"minmax"``).
+
+    Missing values take the gene's mean, and a constant gene becomes 0. The dense result replaces ``X`` or ``layer``,
+    or goes to ``layers[key_added]``.
+    """
+    check_choice("method", method, ["standard", "minmax"])
+    view = _completed(adata, layer)
+    moments = view.moments
+    origin, unit = (moments.mean, moments.deviation) if method == "standard" else (moments.low, moments.span)
+    return _write(adata, scaled(_dense(view.matrix), origin, unit * (moments.span > 0)).copy(), layer, key_added, copy)
+
+
+def discretize(
+    adata: AnnData,
+    groupby: str | None = None,
+    *,
+    strategy: str = "frequency",
+    n_bins: int = 3,
+    layer: str | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Cut each gene into bins of equal ``"frequency"`` or ``"width"``, or by class ``"entropy"`` (Fayyad and Irani).
+
+    Equal values share a bin. ``"entropy"`` needs ``groupby`` and chooses the number of bins itself; its codes have
+    seen the labels, so do not cross-validate on them. The codes 0, 1, ... replace ``X`` or ``layer``, or go to
+    ``layers[key_added]``.
+    """
+    y = np.zeros(adata.n_obs, int)
+    if strategy == "entropy":
+        labels = encode_labels(obs_column(adata, groupby or "", "groupby"), repr(groupby))
+        if not labels.kept.all():
+            raise ValueError(f"Entropy cuts need a label for every sample; {(~labels.kept).sum()} have none.")
+        y = labels.y
+    codes = discrete.discretize(_completed(adata, layer).matrix, np.arange(adata.n_vars), y, strategy, n_bins)
+    return _write(adata, codes.copy(), layer, key_added, copy)
+
+
+class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """The preprocessing of `roughgenes.tl.evaluate` as a transformer: a log-like scale, then imputation.
+
+    Counts are divided by size factors and logged, and genes with hardly any counts become 0. Intensities go
+    through arcsinh. Log values stay. A selector that follows it directly chooses the same genes as without it.
+
+    Parameters
+    ----------
+    normalize
+        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
+
+    Attributes
+    ----------
+    kind_
+        The kind of values: ``"counts"``, ``"intensities"`` or ``"log"``.
+    """
+
+    def __init__(self, normalize: str | None = "auto") -> None:
+        self.normalize = normalize
+
+    def fit(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Self:
+        """Learn the kind of values, the reference for size factors, and each gene's mean. ``y`` is not read."""
+        matrix = as_matrix(X)
+        validate_data(self, X, skip_check_array=True)
+        unlabelled = Labels(np.ones(matrix.n_samples, bool), np.zeros(matrix.n_samples, int), [""])
+        data = Data.check(matrix, unlabelled, normalize=self.normalize, size_factors=size_factors)
+        self.kind_, self.normalization_, self.mean_ = data.kind, data.normalization, data.normalized.moments.mean
+        return self
+
+    def transform(self, X: Any, *, size_factors: Any = None) -> Any:
+        """Each sample on the log-like scale, whatever samples come with it. Sparse input stays sparse."""
+        check_is_fitted(self)
+        matrix = as_matrix(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        check_finite(matrix)
+        if size_factors is not None:
+            size_factors = checked_size_factors(size_factors, matrix.n_samples)
+        result = _whole(filled(self.normalization_.apply(matrix, size_factors), self.mean_))
+        if self.kind_ == "counts" and sparse.issparse(result):
+            result.data *= self.normalization_.measurable[result.indices]
+        elif self.kind_ == "counts":
+            result *= self.normalization_.measurable
+        return remembering(result, matrix) if self.kind_ == "intensities" and not sparse.issparse(result) else result
+
+    def fit_transform(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Any:
+        """Fit, then transform the same samples."""
+        return self.fit(X, size_factors=size_factors).transform(X, size_factors=size_factors)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

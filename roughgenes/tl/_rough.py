@@ -1,0 +1,178 @@
+"""The rough-set view of a gene set, and of a whole data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import rough
+from .._adata.inputs import Subject, gene_mask, read_data, subject_column
+from .._adata.records import DEPENDENCY, ROUGH_VIEW, check_key, column_name, storable, store, target
+from .._core.checks import check_count, check_number, check_size
+from .._core.progress import tracked
+from .._core.threads import threads
+from .._gate import Data, gene_positions
+from ..evaluation.suspects import stranger_share
+from ..scores.order import best_first
+from ._describe import shuffled_curve
+
+_RADIUS_STEPS = (0.25, 0.5, 0.75, 1, 1.25, 1.5)
+_SUSPECT_SHARE = 0.5
+
+
+def _by_sample(values: np.ndarray, rows: np.ndarray, missing: Any) -> np.ndarray:
+    result = np.full(len(rows), missing, values.dtype)
+    result[rows] = values
+    return result
+
+
+def _shuffled_dependency(space: rough.Space, data: Data, random_state: int | None) -> float:
+    return float(shuffled_curve(space, data.subjects, 10 if len(data.y) <= 2000 else 1, random_state)[-1])
+
+
+def dependency(
+    adata: AnnData,
+    groupby: str,
+    genes: Any,
+    *,
+    radius: float | None = None,
+    classes: Sequence[Any] | None = None,
+    subject: Subject = None,
+    normalize: str | None = "auto",
+    layer: str | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+    n_jobs: int | None = None,
+    random_state: int | None = 0,
+) -> Any:
+    """The dependency (gamma) of a gene set: the share of samples with no neighbour of another class.
+
+    At a small radius, or with many genes, any labels give 1. Read it beside the value for shuffled labels.
+
+    Parameters
+    ----------
+    genes
+        Ids, column numbers, a mask, or the name of a boolean column of ``var`` such as ``"reduct"``.
+    radius
+        On min-max scaled values. None takes the distance within which the median sample has five others.
+        See `select` for the other parameters.
+
+    Returns
+    -------
+    The dependency, or the copy. ``obs["region"]`` says ``"positive"`` or ``"boundary"``, and
+    ``uns["roughgenes_dependency"]`` holds ``dependency``, ``dependency_shuffled`` and ``radius``.
+    """
+    check_key(key_added)
+    if radius is not None:
+        check_number("radius", radius)
+    if isinstance(genes, str) and genes in adata.var.columns:
+        genes = gene_mask(adata, genes)
+    if not len(columns := gene_positions(genes, adata.var_names, adata.n_vars, "genes")):
+        raise ValueError("genes is empty; name at least one.")
+    with threads(n_jobs):
+        subject = subject_column(adata, groupby, subject)
+        data, rows = read_data(adata, groupby, classes=classes, normalize=normalize, layer=layer, subject=subject)
+        space, places = rough.Space.min_max(data.given.matrix.columns(columns, 4), data.y, 0), np.arange(len(columns))
+        space = space.with_radius(rough.neighbour_radius(space.coordinates(places)) if radius is None else radius)
+        in_boundary, shuffled = rough.boundary(space, places), _shuffled_dependency(space, data, random_state)
+    gamma, adata = float(np.mean(~in_boundary)), target(adata, copy)
+    codes = _by_sample(in_boundary.astype(int), rows, -1)
+    adata.obs[column_name("region", key_added)] = pd.Categorical.from_codes(codes, ["positive", "boundary"])
+    settings = storable({"groupby": groupby, "genes": adata.var_names[columns], "classes": data.classes})
+    record = {"params": settings, "dependency": gamma, "dependency_shuffled": shuffled, "radius": float(space.radius)}
+    store(adata, DEPENDENCY, key_added, record)
+    return adata if copy else gamma
+
+
+def _disjoint_reducts(space: rough.Space, n_reducts: int) -> list[np.ndarray]:
+    """Each from the genes that the earlier ones left, while those still reach the dependency of all."""
+    left, reducts = np.arange(len(space.unit)), []
+    full = rough.dependency(space, left)
+    while len(reducts) < n_reducts and len(left) and 0 < full <= rough.dependency(space, left):
+        reducts.append(left[rough.forward_reduct(space.of_genes(left), np.arange(len(left)))])
+        left = np.setdiff1d(left, reducts[-1])
+    return reducts
+
+
+def rough_view(
+    adata: AnnData,
+    groupby: str,
+    *,
+    radii: Sequence[float] | None = None,
+    n_reducts: int = 3,
+    n_candidates: int = 100,
+    classes: Sequence[Any] | None = None,
+    subject: Subject = None,
+    covariates: str | Sequence[str] | None = None,
+    normalize: str | None = "auto",
+    layer: str | None = None,
+    mask_var: Any = None,
+    key_added: str | None = None,
+    copy: bool = False,
+    n_jobs: int | None = None,
+    random_state: int | None = 0,
+) -> AnnData | None:
+    """Dependency and reducts across radii, and the samples that stay in the boundary, which may be mislabelled.
+
+    A reduct bends to fit a wrong label, so samples are judged out of fold, on genes chosen without them.
+
+    Parameters
+    ----------
+    radii
+        On min-max scaled log values. None takes six around the neighbour distance on ten candidates.
+    n_reducts
+        At most this many reducts without a gene in common, at each radius.
+    n_candidates
+        The reducts are made from this many genes, those of highest SNR. See `select` for the other parameters.
+
+    Returns
+    -------
+    None, or the copy. ``obs`` gains ``other_class_share``, the mean share of a sample's neighbourhood that has
+    another class, and the boolean ``suspect``. Read the rest with `roughgenes.get.rough_view`,
+    `roughgenes.get.reducts` and `roughgenes.get.boundary`.
+    """
+    check_key(key_added)
+    check_count("n_reducts", n_reducts)
+    check_count("n_candidates", n_candidates)
+    for radius in [] if radii is None else np.atleast_1d(radii).tolist():
+        check_number("each of radii", radius)
+    inputs: dict[str, Any] = {"classes": classes, "covariates": covariates, "normalize": normalize, "layer": layer}
+    with threads(n_jobs):
+        data, rows = read_data(
+            adata, groupby, subject=subject_column(adata, groupby, subject), mask_var=mask_var, **inputs
+        )
+        check_size(f"The rough-set view of {len(data.y):,} samples", operations=50 * len(data.y) ** 2 * n_candidates)
+        if not len(eligible := np.flatnonzero(data.eligible)):
+            raise ValueError("No gene is eligible: each is constant, masked or has hardly any counts.")
+        genes = eligible[best_first(data.snr[eligible], n_candidates)]
+        space = rough.Space.min_max(data.logged.matrix.columns(genes), data.y, 0)
+        if radii is None:
+            typical = rough.neighbour_radius(space.coordinates(np.arange(min(10, len(genes)))))
+            radii = sorted({float(f"{typical * step:.2g}") for step in _RADIUS_STEPS})
+        by_radius, members = [], []
+        for radius in tracked(np.atleast_1d(radii).tolist(), "Radii", np.size(radii)):
+            reducts = _disjoint_reducts(space := replace(space, radius=radius), n_reducts)
+            first = reducts[0] if reducts else np.arange(len(genes))
+            gammas = rough.dependency(space, first), _shuffled_dependency(space.of_genes(first), data, random_state)
+            by_radius.append((float(radius), *gammas, len(first) if reducts else 0, len(reducts)))
+            members += [(float(radius), number, gene) for number, one in enumerate(reducts, 1) for gene in genes[one]]
+        share, neighbours_class = stranger_share(data, random_state)
+
+    table = pd.DataFrame(by_radius, columns=["radius", "dependency", "dependency_shuffled", "reduct_size", "n_reducts"])
+    listed = pd.DataFrame(members, columns=["radius", "reduct", "column"]).astype(
+        {"radius": float, "reduct": int, "column": int}
+    )
+    listed["gene"] = pd.Categorical(adata.var_names[listed["column"]])
+    names, suspect = np.array(data.classes, object), share > _SUSPECT_SHARE
+    samples = {"label": names[data.y], "neighbours": names[neighbours_class], "other_class_share": share}
+    suspects = pd.DataFrame(samples, adata.obs_names[rows].rename(None))[suspect]
+    suspects = suspects.astype({"label": "category", "neighbours": "category"})
+    adata = target(adata, copy)
+    adata.obs[column_name("other_class_share", key_added)] = _by_sample(share, rows, np.nan)
+    adata.obs[column_name("suspect", key_added)] = _by_sample(suspect, rows, False)
+    settings = storable({"groupby": groupby, **inputs, "classes": data.classes, "n_candidates": n_candidates})
+    store(adata, ROUGH_VIEW, key_added, {"params": settings, "radii": table, "reducts": listed, "suspects": suspects})
+    return adata if copy else None
