@@ -189,7 +189,7 @@ def _batches(records: Records, width: int) -> Iterator[_Batch]:
         if count * width > MAX_VALUES:
             raise ValueError(f"holds more than the limit of {MAX_VALUES:,} values; convert it to h5ad")
         batch.append(record)
-        size += len(record[1])
+        size += max(len(record[1]), 7 * width)  # Short cells need as much scratch memory as long ones.
         if size > _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0

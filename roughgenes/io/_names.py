@@ -19,8 +19,8 @@ _GENE_ID = """id_ref | ((ncbi|ensembl|ens|entrez|external|hgnc|mgi|affy|illumina
 _SAMPLE_ID = "(samples?|patient|subject|donor|individual|cell|array|run|file)(_(ids?|names?|number|no))? | barcode"
 _ID = f"{_GENE_ID} | {_SAMPLE_ID} | ids? | .+~ids? | names? | index | row_names? | unnamed_0"
 _DESCRIPTION = "(gene_)?(description|desc|title|definition|product)"
-_LABEL = """labels? | class(es)?(_labels?)? | (sample_)?groups? | condition | diagnosis | phenotype | outcome | response | target
-    | disease(_state|_status)? | subtype | cancer(_type)? | cell_type"""
+_LABEL = """labels? | class(es)?(_labels?)? | (sample_)?groups? | condition | diagnosis | phenotype | outcome
+    | response | target | disease(_state|_status)? | subtype | cancer(_type)? | cell_type"""
 _VAGUE_LABEL = "(sample_)?type | status | category | tissue | treatment | genotype"
 _SUMMARY = """no_feature | (n~)?ambiguous | too_low_aqual | not_aligned | alignment_not_unique
     | n~(unmapped|multimapping|nofeature) | (grand_)?totals? | sum | mean | average | median"""
@@ -28,7 +28,8 @@ _ABOUT_SAMPLES = f"""{_LABEL} | {_VAGUE_LABEL} | {_SUMMARY} | age | sex | gender
     | replicate | time(_point)? | size_factors? | lib(rary)?_size | patient | subject | donor | eweight"""
 _ABOUT_GENES = f"""{_DESCRIPTION} | chr | chrom | chromosome(_name)? | seqnames? | strand | width | gweight
     | (gene_|chrom_|tx_)?(start|end|stop)(_position|_pos|_bp)? | position
-    | (gene_|effective_|.+~)?length(_bp)? | (.+~)?gc_(content|percent) | transcript_count | (gene_)?biotype"""
+    | (gene_|effective_|.+~)?length(_bp)?
+    | (.+~)?gc_(content|percent) | transcript_count | (gene_)?biotype"""
 _DETECTION = r"(abs_)?call(_\d+)? | (.+~)?detection(_p_val(ue)?)?(_\d+)? | .+~call"
 _P_VALUE = "(adj_)?p_val(ue)?(_adj)? | p_adj(ust)? | fdr | q_val(ue)?"
 _EFFECT = "(avg_)?log2?_(fc|fold_change) | fold_change | base_mean | ave_expr | log_cpm | lfc_se | stat"

@@ -11,7 +11,8 @@ from ._messages import CUT_SHORT
 from ._numbers import HIDDEN_SEPARATOR, is_number
 from ._source import Lines
 
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 40, 200_000
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 10, 250_000
+_LINES_TO_TELL_SEPARATOR = 200
 _LONGEST_PREAMBLE = 10_000
 
 
@@ -40,12 +41,13 @@ class Records:
 
     @classmethod
     def from_text(cls, lines: Lines, separator: str | None = None) -> "Records":
-        first, telling = [], []
+        first, telling, size = [], [], 0
         for line in lines:
             first.append(line)
             if line[1].strip() and not line[1].startswith("#"):
                 telling.append(line[1])
-            if len(telling) > 2 * _SAMPLE_ROWS or len(first) > _LONGEST_PREAMBLE:
+                size += len(line[1])
+            if _enough(len(telling), size) or len(telling) > _LINES_TO_TELL_SEPARATOR or len(first) > _LONGEST_PREAMBLE:
                 break
         separator = separator or max("\t;, ", key=lambda option: _fit(telling, option))
         return cls(_unquoted(chain(first, lines), separator), separator)
@@ -65,7 +67,7 @@ class Records:
     def sample(self) -> list[Row]:
         """Enough of the coming rows to tell the layout by; they stay to be read."""
         size = sum(len(text) for _, text in self._ahead)
-        while (size < _SAMPLE_CHARACTERS or len(self._ahead) < _SAMPLE_ROWS) and (record := next(self._rest, None)):
+        while not _enough(len(self._ahead), size) and (record := next(self._rest, None)):
             self._ahead.append(record)
             size += len(record[1])
         return [self._row(*record) for record in self._ahead]
@@ -78,6 +80,10 @@ class Records:
 
     def put_back(self, rows: list[Row]) -> None:
         self._ahead.extendleft((line, joined(cells, self.separator)) for line, cells in reversed(rows))
+
+
+def _enough(rows: int, characters: int) -> bool:
+    return rows >= _SAMPLE_ROWS and characters >= _SAMPLE_CHARACTERS
 
 
 def _fit(lines: list[str], separator: str) -> float:
