@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 
-_PUNCTUATION = re.compile(r"[\W_]+")
+_LONGEST_NAME = 60
 
 
 def _vocabulary(pattern: str) -> Callable[[str], bool]:
     """A test of whole names, blind to case; `_` stands for any punctuation or none."""
-    compiled = re.compile(pattern.replace("_", "_?").replace("~", "_"), re.VERBOSE)
-    return lambda name: compiled.fullmatch(_PUNCTUATION.sub("_", name.lower()).strip("_")) is not None
+    compiled = re.compile(f"_(?:{pattern})_".replace("_", r"[\W_]*").replace("~", r"[\W_]+"), re.VERBOSE)
+    return lambda name: len(name) <= _LONGEST_NAME and compiled.fullmatch(name.lower()) is not None
 
 
 # `~` is punctuation that must be there: "probe id" is an id, the gene BID is not.

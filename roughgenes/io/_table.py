@@ -154,12 +154,12 @@ def _holds_classes(grid: Grid, at: int) -> bool:
 def _id_column(grid: Grid, columns: np.ndarray, genes_in: str, hints: Hints) -> int | None:
     """The first column, unless it holds row numbers, descriptions, labels or values and another serves better."""
     first, name = grid.text[0], grid.header[0]
-    whole = all(cell.isdigit() for cell in first if cell[:1].isdigit() or cell[:1] in "-.")
     counts_rows = all(map(str.isdigit, first)) and (
         name in ("", "X", "index", "Unnamed: 0") or (not _names.is_id(name) and counts_up(first.tolist()))
     )
     if columns[0]:
         # Under a name that says nothing, counts can pass for ids.
+        whole = all(cell.isdigit() for cell in first if cell[:1].isdigit() or cell[:1] in "-.")
         labelled = hints.labels is not None and hints.labels.share_of(first.tolist()) == 1
         like_ids = genes_in == "rows" and not _repeats(first) and "0" not in first
         usable = whole and (like_ids or counts_rows or labelled)
