@@ -1,0 +1,19 @@
+"""Plots of stored results. Each takes the AnnData, an optional ``key`` and ``ax``, and returns the Axes."""
+
+from ._dependency import dependency
+from ._evaluation import evaluation, frequency
+from ._genes import scores, snr, sorted_scores, volcano
+from ._samples import expression, heatmap, samples
+
+__all__ = [
+    "dependency",
+    "evaluation",
+    "expression",
+    "frequency",
+    "heatmap",
+    "samples",
+    "scores",
+    "snr",
+    "sorted_scores",
+    "volcano",
+]

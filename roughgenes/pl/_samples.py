@@ -1,0 +1,181 @@
+"""Plots of the samples on the panel's genes, on the scale that the classifiers see."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from anndata import AnnData
+
+from .. import rough
+from .._adata.inputs import names_list
+from .._adata.selection import Selection, reopen
+from .._adata.symbols import gene_symbols
+from .._gate import gene_positions
+from .._gate.labels import level_name
+from ..selectors._base import Choice
+from ..tl._describe import dependency_columns
+from ._callouts import add_callouts
+from ._canvas import add_legend, canvas
+from ._stored import gene_names
+from ._style import RASTER_FROM, VERMILION, series_style
+from ._text import set_names_on_x, set_names_on_y, set_note, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SCALES = {"counts": "log2 normalised count", "intensities": "arcsinh intensity", "log": "expression"}
+_Z_LIMIT = 2.5
+_MOST_BOXES = 56
+_MOST_BOXED_GENES = 12
+_MOST_DOTS_IN_BOX = 150
+_MOST_CLASSES_BY_LEGEND = 6
+
+
+def _classes(adata: AnnData, selection: Selection) -> list[tuple[str, np.ndarray]]:
+    """Each class's name and samples, in the order of the label column's categories."""
+    labels, data = adata.obs[selection.record["params"]["groupby"]], selection.data
+    levels = [level_name(level) for level in labels.cat.categories] if hasattr(labels, "cat") else data.classes
+    names = [name for name in dict.fromkeys(levels) if name in data.classes]
+    return [(shortened(name), np.flatnonzero(data.y == data.classes.index(name))) for name in names]
+
+
+def _scale(selection: Selection) -> str:
+    return _SCALES[selection.data.kind] + ("" if selection.data.design is None else ", less covariates")
+
+
+def _jitter(n: int) -> np.ndarray:
+    """Evenly scattered in (-0.5, 0.5), and the same on every run."""
+    return (0.5 + np.arange(n) * (5**0.5 - 1) / 2) % 1 - 0.5
+
+
+def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax: Axes | None = None) -> Axes:
+    """The standardised panel genes in the order of choice, by samples grouped by class.
+
+    Genes chosen on these samples always show a pattern here, even in noise. Small classes are drawn wider.
+
+    Parameters
+    ----------
+    cmap
+        A diverging matplotlib colour map.
+    key
+        The ``key_added`` of `roughgenes.tl.select`.
+    ax
+        Draw here instead of in a new figure.
+    """
+    selection = reopen(adata, key)
+    values, classes = selection.data.logged.matrix.columns(selection.genes).astype(float), _classes(adata, selection)
+    z = (values - values.mean(0)) / np.where(np.ptp(values, axis=0) > 0, values.std(0), 1)
+    widths = np.maximum([len(rows) for _, rows in classes], 0.7 * len(z) / len(classes))
+    gap, n_genes = 0.006 * widths.sum(), z.shape[1]
+    starts, height = np.cumsum(widths + gap) - widths - gap, max(1, min(0.26 * n_genes, 3.6), 0.15 * n_genes)
+    with canvas(ax, max(5, 0.45 * len(classes)), height) as ax:
+        for (_, rows), start, width in zip(classes, starts, widths, strict=True):
+            extent = (start, start + width, n_genes - 0.5, -0.5)
+            colours: dict[str, Any] = {"cmap": cmap, "vmin": -_Z_LIMIT, "vmax": _Z_LIMIT, "interpolation": "nearest"}
+            image = ax.imshow(z[rows].T, extent=extent, aspect="auto", origin="upper", **colours)
+        ax.set_xlim(0, starts[-1] + widths[-1])
+        ax.spines[:].set_visible(False)
+        ax.grid(False)
+        set_names_on_x(ax, starts + widths / 2, [f"{name} ({len(rows):,})" for name, rows in classes])
+        set_names_on_y(ax, gene_names(adata, selection.genes))
+        bar_height = min(1, 1.5 / height)
+        bar = ax.inset_axes((1.025, 1 - bar_height, 0.025, bar_height))
+        ax.figure.colorbar(image, cax=bar, label="z-score", extend="both", ticks=[-2, 0, 2])
+        set_note(ax, selection.record["warning"], color=VERMILION)
+    return ax
+
+
+def _named_genes(adata: AnnData, genes: Any) -> np.ndarray:
+    """By id, or else by symbol."""
+    symbols, ids = gene_symbols(adata.var), []
+    for gene in names_list(genes):
+        by_symbol = [] if symbols is None or gene in adata.var_names else symbols.index[symbols == gene].tolist()
+        ids += by_symbol or [gene]
+    if not ids:
+        raise ValueError("genes is empty; name at least one.")
+    return gene_positions(ids, adata.var_names, adata.n_vars, "genes")
+
+
+def expression(adata: AnnData, *, genes: Any = None, key: str | None = None, ax: Axes | None = None) -> Axes:
+    """Each gene's values by class: the median, the quartiles, and the 5th to 95th percentile.
+
+    Parameters
+    ----------
+    genes
+        Ids or symbols. By default the first of the panel, as many as stay readable: 12 for two classes, 4 for 14.
+        See `heatmap` for the others.
+    """
+    selection = reopen(adata, key)
+    classes, fitting = _classes(adata, selection), max(1, _MOST_BOXES // len(selection.data.classes))
+    columns = selection.genes[: min(fitting, _MOST_BOXED_GENES)] if genes is None else _named_genes(adata, genes)
+    values, places, step = selection.data.logged.matrix.columns(columns), np.arange(len(columns)), 0.8 / len(classes)
+    with canvas(ax, max(2.4, 0.3 * len(classes), len(columns) * (0.2 + 0.13 * len(classes))), 3.1) as ax:
+        entries = []
+        for index, (name, rows) in enumerate(classes):
+            style, x = series_style(index), places - 0.4 + (index + 0.5) * step
+            low, first, median, third, high = np.percentile(values[rows], [5, 25, 50, 75, 95], axis=0)
+            ax.vlines(x, low, high, color=style["color"], linewidth=0.8)
+            boxes = ax.bar(x, third - first, 0.85 * step, first, color=style["color"], alpha=0.35, linewidth=0)
+            for box in boxes:
+                box.sticky_edges.y.clear()  # type: ignore[union-attr]
+            if len(rows) <= _MOST_DOTS_IN_BOX:
+                spread = x + 0.6 * step * _jitter(len(rows))[:, None]
+                ax.scatter(spread.ravel(), values[rows].ravel(), s=5, color=style["color"], linewidths=0)
+            entries.append((ax.plot(x, median, ls="", ms=6, mec="black", mew=0.6, **style)[0], name))
+        for place in places[1:]:
+            ax.axvline(place - 0.5, color="#e4e4e4", linewidth=0.6)
+        ax.set(xlim=(-0.5, len(columns) - 0.5), ylabel=(scale := _scale(selection))[0].upper() + scale[1:])
+        set_names_on_x(ax, places, gene_names(adata, columns))
+        add_legend(ax, entries)
+        is_cut = genes is None and len(columns) < len(selection.genes)
+        set_note(
+            ax, f"The first {len(columns)} of {len(selection.genes)} genes. " * is_cut + selection.record["warning"]
+        )
+    return ax
+
+
+def _principal_plane(points: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    left, lengths, right = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    signs = np.where(right[:2].sum(1) < 0, -1, 1)  # LAPACK's choice of sign varies between machines
+    shares = lengths**2 / ((lengths**2).sum() or 1)
+    return left[:, :2] * lengths[:2] * signs, [f"PC{i + 1} of the panel ({shares[i]:.0%})" for i in range(2)]
+
+
+def samples(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:
+    """The samples in the panel's space. Hollow ones are in the boundary: they have a neighbour of another class.
+
+    One or two genes are shown as they are, more by two principal components. The boundary is found on all the genes,
+    min-max scaled, at the radius within which the median sample has five others. See `heatmap` for the parameters.
+    """
+    selection = reopen(adata, key)
+    data, genes, classes = selection.data, selection.genes, _classes(adata, selection)
+    curves, radius = dependency_columns(data, Choice(genes), selection.record["params"].get("random_state"))
+    space, places = rough.Space.min_max(data.logged.matrix.columns(genes), data.y, radius), np.arange(len(genes))
+    in_boundary, n = rough.boundary(space, places), len(data.y)
+    points = np.zeros((n, 2))
+    if len(genes) > 2:
+        points, titles = _principal_plane(space.coordinates(places))
+    else:
+        points[:, places], titles = space.values, [f"{name}, {_scale(selection)}" for name in gene_names(adata, genes)]
+    with canvas(ax, 4.8, max(1.6, 0.3 * len(classes)) if len(genes) == 1 else 4) as ax:
+        entries, dots = [], {"s": np.clip(6000 / n, 6, 34), "rasterized": n > RASTER_FROM}
+        for index, (name, rows) in enumerate(classes):
+            if len(genes) == 1:
+                points[rows, 1] = index + 0.6 * _jitter(len(rows))
+            style, hollow = series_style(index), in_boundary[rows]
+            ax.scatter(*points[rows[~hollow]].T, linewidths=0, alpha=0.85, **dots, **style)
+            ax.scatter(*points[rows[hollow]].T, facecolors="none", linewidths=1 if n < 500 else 0.4, **dots, **style)
+            entries.append((ax.plot([], [], ls="", **style)[0], name))
+        entries.append((ax.plot([], [], "ko", mfc="none")[0], f"hollow: boundary ({in_boundary.sum():,})"))
+        for label, title in zip((ax.xaxis.label, ax.yaxis.label), titles, strict=False):
+            label.set(text=title, parse_math=False, usetex=False)
+        if len(genes) == 1:
+            set_names_on_y(ax, [name for name, _ in classes])
+        elif len(classes) > _MOST_CLASSES_BY_LEGEND:
+            centres = np.array([np.median(points[rows], axis=0) for _, rows in classes])
+            add_callouts(ax, centres, [shortened(name, 18) for name, _ in classes])
+        add_legend(ax, entries[-1:] if len(genes) == 1 else entries)
+        gammas = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {curves['dependency_shuffled'][-1]:.2f}"
+        set_note(ax, f"{gammas}, at radius {radius:.2g}. {selection.record['warning']}")
+    return ax
