@@ -1,6 +1,5 @@
 """The body of a table: its numbers, and text where it is needed."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from ._records import Records
 
 MAX_VALUES = 10**9
 _BATCH_CHARACTERS = 2**20
+_THREADS = 3  # More would wait for the one that reads lines, and each needs its own scratch memory.
 _EXACT_IN_FLOAT32 = 2**24
 
 _Batch = list[tuple[int, str]]
@@ -201,11 +201,10 @@ def _in_threads(convert: Callable[[_Batch], _T], batches: Iterator[_Batch]) -> I
     # Freeing one large array teaches glibc to keep the batches' scratch memory, not fault it in anew for each.
     np.empty(30 * 10**6, np.uint8)
     # Executor.map would read the whole file ahead of the workers.
-    threads = min(4, os.cpu_count() or 1)
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         pending: deque[Future[_T]] = deque()
         for batch in batches:
             pending.append(pool.submit(convert, batch))
-            if len(pending) > 2 * threads:
+            if len(pending) > 2 * _THREADS:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
