@@ -1,6 +1,7 @@
 """Read the matrix, labels and sample annotation of an AnnData into the gate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -73,8 +74,10 @@ def read_data(
     mask_var: Any = None,
     subject: str | None = None,
     covariates: Any = None,
+    candidates: str | None = None,
 ) -> tuple[Data, np.ndarray]:
     """The labelled samples, and which rows of the object they are."""
+    check_choice("candidates", candidates, [None, "limma"])
     values = values_of(adata, layer)
     labels = encode_labels(obs_column(adata, groupby, "groupby"), repr(groupby), classes)
     columns = {name: obs_column(adata, name, "covariates") for name in names_list(covariates)}
@@ -88,5 +91,9 @@ def read_data(
         subject=None if subject is None else obs_column(adata, subject, "subject"),
         covariates=pd.DataFrame({name: column.array for name, column in columns.items()}) if columns else None,
     )
+    if candidates is not None:
+        from ..r import limma_candidates
+
+        data = replace(data, screen=limma_candidates)
     data.log_kind()
     return data, labels.kept

@@ -9,6 +9,7 @@ from anndata import AnnData
 from .._gate.labels import factorize
 
 SOURCES = "roughgenes_sources"
+_EVALUATE_ALL = "Evaluate the method on all genes, or pass protocol='papers' for an estimate marked as optimistic."
 _RANKS = np.unique(np.geomspace(1, 10**7, 170).astype(int))
 
 
@@ -48,13 +49,14 @@ def _picked_by(values: pd.Series, source: dict[str, Any]) -> bool:
     return len(within) > 0 and within[0] <= 1.25 * len(scores)
 
 
-def refuse_derived(adata: AnnData, groupby: str, genes: np.ndarray, argument: str) -> None:
+def refuse_derived(
+    adata: AnnData, groupby: str, genes: np.ndarray, argument: str, way_out: str = _EVALUATE_ALL
+) -> None:
     for column, source in adata.uns.get(SOURCES, {}).items():
         if column not in adata.var.columns or not len(genes) or not _picked_by(adata.var[column].iloc[genes], source):
             continue
         if _same_labels(adata, source["groupby"], groupby):
             raise ValueError(
                 f"{argument} holds just the genes that var[{column!r}] favours, and that column was derived from the "
-                f"labels {source['groupby']!r}: the test samples have helped to pick them. Evaluate the method on all "
-                "genes, or pass protocol='papers' for an estimate that is marked as optimistic."
+                f"labels {source['groupby']!r}: the test samples have helped to pick them. {way_out}"
             )

@@ -24,7 +24,9 @@ class Selection(NamedTuple):
 def selection_inputs(adata: AnnData, key: str | None) -> dict[str, Any]:
     """The arguments with which `select` read the object."""
     params, snr = stored(adata, SELECTION, key)["params"], adata.var.get(column_name("snr", key))
-    inputs = {name: params.get(name) for name in ("classes", "covariates", "layer", "normalize", "subject")}
+    inputs = {
+        name: params.get(name) for name in ("candidates", "classes", "covariates", "layer", "normalize", "subject")
+    }
     return {**inputs, "mask_var": None if snr is None or snr.notna().all() else snr.notna().to_numpy()}
 
 

@@ -1,6 +1,7 @@
 """Labelled samples, ready for the methods. Each scale is worked out when it is first asked for."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -33,6 +34,7 @@ class Data:
     size_factors: np.ndarray | None = None
     subjects: np.ndarray | None = None
     design: Design | None = None
+    screen: Callable[["Data"], np.ndarray] | None = None  # a test by gene that may read the labels, such as limma's
 
     @classmethod
     def check(
@@ -133,6 +135,11 @@ class Data:
         if self.design is not None:  # what a covariate explains wholly leaves only rounding
             eligible = eligible & (self.logged.moments.deviation > 1e-5 * self.normalized.moments.deviation)
         return eligible if self.mask is None else eligible & self.mask
+
+    @cached_property
+    def screened(self) -> np.ndarray:
+        """By gene: eligible, and passed by the screen."""
+        return self.eligible if self.screen is None else self.eligible & self.screen(self)
 
     @cached_property
     def snr(self) -> np.ndarray:

@@ -100,10 +100,11 @@ def run_folds(
 ) -> list[Fold]:
     """`select_on_all` is the papers' protocol: the test samples take part in choosing the genes."""
     fixed = [method.panels(data) for method in methods] if select_on_all else None
-    n_threads = 1 if effective_n_jobs(n_jobs) > 1 else n_jobs
+    n_workers = n_jobs if data.screen is None else 1  # limma runs in R, which has one thread
+    n_threads = 1 if effective_n_jobs(n_workers) > 1 else n_jobs
     bare = replace(data)  # without what was worked out from all samples
     jobs = (
         delayed(_run_fold)(n_threads, bare, split, f"fold {number}", methods, classifiers, fixed)
         for number, split in enumerate(splits, 1)
     )
-    return list(tracked(Parallel(n_jobs, return_as="generator")(jobs), "Folds", len(splits), quiet_seconds=1))
+    return list(tracked(Parallel(n_workers, return_as="generator")(jobs), "Folds", len(splits), quiet_seconds=1))

@@ -41,7 +41,7 @@ class Method:
     def panels(self, train: Data) -> list[np.ndarray]:
         """One for each size."""
         if self.selector is None:
-            return [np.flatnonzero(train.eligible)]
+            return [np.flatnonzero(train.screened)]
         if not isinstance(self.selector, Selector):
             return [self._foreign(train, size) for size in self.sizes]
         fixed = [size for size in self.sizes if size is not None and self.selector.nested]
@@ -52,7 +52,9 @@ class Method:
         ]
 
     def _foreign(self, train: Data, size: int | None) -> np.ndarray:
-        selector, genes = clone(self.selector), np.flatnonzero(train.eligible)
+        selector, genes = clone(self.selector), np.flatnonzero(train.screened)
+        if len(genes) <= (size or 0):
+            return genes
         if size is not None:
             selector.set_params(**{str(_size_parameter(selector)): size})
         return genes[selector.fit(train.logged.matrix.columns(genes, copies=3), train.y).get_support()]

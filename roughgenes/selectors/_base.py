@@ -123,6 +123,8 @@ class Selector(SelectorMixin, BaseEstimator):
                 f"include= names {listing(barred if data.names is None else data.names[barred])}, which cannot be "
                 "chosen: excluded, outside mask_var, constant, or with hardly any counts."
             )
+        allowed &= data.screened
+        allowed[required] = True
         return Task(data, np.flatnonzero(allowed), required, self.n_genes)
 
     def choose(self, data: Data) -> Choice:
@@ -131,7 +133,7 @@ class Selector(SelectorMixin, BaseEstimator):
             task = self.task(data)
             if not len(task.candidates):
                 reason = "no gene is eligible: each is constant, excluded or has hardly any counts"
-                return Choice(np.zeros(0, int), reason, f"The panel is empty: {reason}.")
+                return Choice(np.zeros(0, int), reason if data.screen is None else "no gene is among the candidates")
             return self._choose(task)
 
     def choose_and_warn(self, data: Data) -> Choice:

@@ -101,6 +101,7 @@ def evaluate(
     covariates: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
+    candidates: str | None = None,
     normalize: str | None = "auto",
     layer: str | None = None,
     mask_var: Any = None,
@@ -151,7 +152,7 @@ def evaluate(
     plans = _methods(methods, n_genes, params | listed, random_state)
     judges = _named(classifiers, lambda name: make_classifier(name, random_state), "predict", "classifiers")
     inputs: dict[str, Any] = {"classes": classes, "covariates": names_list(covariates) or None, "layer": layer}
-    inputs |= {"subject": subject_column(adata, groupby, subject), "normalize": normalize}
+    inputs |= {"subject": subject_column(adata, groupby, subject), "normalize": normalize, "candidates": candidates}
 
     def run(data: Data) -> tuple[Any, ...]:
         splits = make_splits(data, cv, n_repeats, random_state)

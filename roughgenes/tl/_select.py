@@ -50,6 +50,7 @@ def select(
     covariates: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
+    candidates: str | None = None,
     weight: str = "wilcoxon",
     normalize: str | None = "auto",
     layer: str | None = None,
@@ -84,6 +85,8 @@ def select(
         Columns of ``obs`` (batch, sex, age, paired patient) whose linear effect is removed first.
     include, exclude
         Ids of genes that must or must not be in the panel.
+    candidates
+        ``"limma"`` chooses only among the genes that limma finds significant; it needs R.
     weight
         The weight behind ``distinctiveness``; see `distinctiveness`.
     normalize
@@ -124,7 +127,7 @@ def select(
         selector.set_params(weight=weight)
     with threads(n_jobs):
         inputs: dict[str, Any] = {"classes": classes, "covariates": names_list(covariates) or None, "layer": layer}
-        inputs["subject"] = subject_column(adata, groupby, subject)
+        inputs |= {"subject": subject_column(adata, groupby, subject), "candidates": candidates}
         data, _ = read_data(adata, groupby, normalize=normalize, mask_var=mask_var, **inputs)
         reference = _reference_class(adata.obs[groupby], data, reference)
         choice = selector.choose_and_warn(data)

@@ -1,0 +1,64 @@
+"""The command line. Results go to standard output; progress, notes and one-line errors to standard error."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ._arguments import check_outputs, parser
+
+
+def printable(text: object) -> str:
+    """One line without control characters, which a terminal would obey."""
+    return "".join(char if char.isprintable() else " " for char in str(text))
+
+
+class _EachLineOnce(logging.Handler):
+    """One command may read the same data several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (line := printable(record.getMessage())) not in self.said:
+            self.said.add(line)
+            print(line, file=sys.stderr)
+
+
+@contextmanager
+def _notes_on_stderr(quiet: bool) -> Iterator[None]:
+    log, handler = logging.getLogger("roughgenes"), _EachLineOnce()
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: log.warning("warning: %s", message)
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    try:
+        check_outputs(arguments)
+        from . import _commands
+
+        with _notes_on_stderr(getattr(arguments, "quiet", False)):
+            status = getattr(_commands, arguments.command.replace("-", "_"))(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
+        print(f"roughgenes: error: {printable(error) or type(error).__name__}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("roughgenes: interrupted", file=sys.stderr)
+        return 130
+    return status or 0

@@ -1,0 +1,93 @@
+"""What a panel computes for a sample: class, confidence, and whether to trust them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from .._core.threads import blocks
+from .scale import Scale
+
+PURE = 0.8  # a neighbourhood in which the predicted class has less than this share is mixed
+
+
+class Reading(NamedTuple):
+    scores: np.ndarray  # samples x classes
+    distance: np.ndarray  # to the nearest class centre: root mean square over genes, in standard deviations
+    slope: np.ndarray  # of the reference genes against their training values; 1 on the training scale
+    missing: np.ndarray  # the larger of the shares of panel genes and of reference genes without a value
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Linear scores on the scaled panel genes."""
+
+    weights: np.ndarray  # classes x genes
+    intercepts: np.ndarray
+    means: np.ndarray  # classes x genes
+    spread: np.ndarray  # by gene
+
+    def read(self, scale: Scale, values: np.ndarray) -> Reading:
+        n_genes = len(self.spread)
+        genes, reference = np.split(scale.apply(values), [n_genes], axis=1)
+        missing = np.isnan(genes).mean(1)
+        genes = np.where(np.isnan(genes), self.means.mean(0), genes)
+        # Summed row by row: a matrix product could round differently with the number of samples.
+        scores = np.column_stack([(genes * weights).sum(1) for weights in self.weights]) + self.intercepts
+        distance = np.sqrt(np.min([(((genes - mean) / self.spread) ** 2).mean(1) for mean in self.means], axis=0))
+        slope = np.ones(len(values))
+        if len(scale.levels):
+            missing = np.maximum(missing, np.isnan(reference).mean(1))
+            expected = scale.apply(scale.levels[None])[0]
+            centred = expected - expected.mean()
+            slope += (np.nan_to_num(reference - expected) * centred).sum(1) / (centred @ centred + 1e-12)
+        return Reading(scores, distance, slope, missing)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    sharpness: float  # multiplies the scores
+    floor: float  # the share of calls that go wrong however clear they look
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return (1 - self.floor) * softmax(self.sharpness * scores, axis=1) + self.floor / scores.shape[1]
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Training samples as they looked to panels that were made without them."""
+
+    points: np.ndarray  # their class probabilities
+    labels: np.ndarray
+    radius: float
+    reach: float  # past this distance from every class centre, no training sample counts as a neighbour
+
+    def in_boundary(self, probabilities: np.ndarray, predicted: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        n_classes = probabilities.shape[1]
+        members, sizes = np.eye(n_classes)[self.labels], np.maximum(np.bincount(self.labels, minlength=n_classes), 1)
+        near = [
+            (cdist(probabilities[rows], self.points) <= self.radius) @ members for rows in blocks(len(predicted), 2048)
+        ]
+        shares = np.concatenate(near) / sizes
+        own = shares[np.arange(len(predicted)), predicted]
+        return (own == 0) | (own < PURE * shares.sum(1)) | (distance > self.reach)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Beyond these, a sample is on another scale or of another kind than the training samples."""
+
+    distance: float
+    lowest_slope: float
+    highest_slope: float
+
+    def problems(self, reading: Reading) -> dict[str, np.ndarray]:
+        gaps = reading.missing > 0.5
+        slope = ~gaps & ((reading.slope < self.lowest_slope) | (reading.slope > self.highest_slope))
+        return {
+            "most of their panel or reference genes are missing or dark": gaps,
+            "their reference genes do not have the training pattern": slope,
+            "their panel genes lie far outside the training range": ~gaps & (reading.distance > self.distance),
+        }
