@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ._text import PLAIN
 
 if TYPE_CHECKING:
@@ -13,7 +15,8 @@ if TYPE_CHECKING:
 
 _RESIZABLE = "roughgenes-figure"
 _MARGIN_INCHES = 0.1
-_LEGEND_ROWS = 16
+_LEGEND_ROWS = 17
+RASTER_FROM = 1000  # more points than this would make a PDF or SVG slow to open
 
 
 def detached_axes() -> Axes:
@@ -40,14 +43,18 @@ def canvas(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
         figure.set(size_inches=figure.get_tightbbox().size + _MARGIN_INCHES, layout_engine="constrained")
 
 
+def scatter(ax: Axes, points: np.ndarray, **style: Any) -> Any:
+    return ax.scatter(points[:, 0], points[:, 1], **{"rasterized": len(points) > RASTER_FROM, **style})
+
+
 def add_legend(ax: Axes, entries: Sequence[tuple[Any, str]], *, below: bool = False) -> None:
     """Beside or below the axes, where it covers no data."""
-    from matplotlib.transforms import offset_copy
+    from matplotlib.transforms import ScaledTranslation
 
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(entries) // _LEGEND_ROWS}
     if below:
-        under_label = offset_copy(ax.transAxes, ax.get_figure(), y=-3 * ax.xaxis.label.get_size(), units="points")  # type: ignore[arg-type]
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under_label, "ncols": 3}
+        drop = ScaledTranslation(0, -3 * float(ax.xaxis.label.get_fontsize()) / 72, ax.figure.dpi_scale_trans)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": ax.transAxes + drop, "ncols": 3}
     handles = [handle for handle, _ in entries]
     # The names come afterwards: matplotlib would drop one that starts with "_".
     legend = ax.legend(handles, ["name"] * len(entries), frameon=False, fontsize="small", handletextpad=0.4, **place)

@@ -55,8 +55,9 @@ def _set_size_axis(ax: Axes, sizes: np.ndarray) -> None:
         ax.set_xticks([], minor=True)
         ax.set_xlim(0.75 * low if low >= 1 else -0.3, 1.3 * high)
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.set_xlim(low - (margin := max(0.6, 0.08 * (high - low)) if high > low else 1), high + margin)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        margin = max(0.6, 0.08 * (high - low))
+        ax.set_xlim(low - margin, high + margin)
 
 
 def evaluation(
@@ -93,13 +94,13 @@ def evaluation(
         for index, (name, rows) in enumerate(methods):
             # Side by side by a few points, so that the intervals of one size do not hide each other.
             shift = (index - (len(methods) - 1) / 2) * min(_DODGE_POINTS, 30 / len(methods)) / 72
-            style = {**series_style(index), "markersize": 5}
+            style: dict[str, Any] = {**series_style(index), "markersize": 5}
             place: dict[str, Any] = {"transform": ax.transData + ScaledTranslation(shift, 0, ax.figure.dpi_scale_trans)}
             own, fixed = rows[rows["n_genes"].isna()], rows[rows["n_genes"].notna()].sort_values("mean_genes")
             ends = rows[f"{metric}_low"], rows[f"{metric}_high"]
             ax.vlines(rows["mean_genes"], *ends, color=style["color"], linewidth=1, alpha=0.55, **place)
             entries.append((ax.plot(fixed["mean_genes"], fixed[metric], **style, **place)[0], shortened(name)))
-            ax.plot(own["mean_genes"], own[metric], ls="", mfc="white", zorder=3, **style | {"markersize": 7}, **place)
+            ax.plot(own["mean_genes"], own[metric], ls="", mfc="none", ms=8, mew=1.3, **series_style(index), **place)
         if table["n_genes"].isna().any():
             entries.append((ax.plot([], [], "ko", mfc="white")[0], "size of its own choice"))
         for _, row in table[unselected].iterrows():

@@ -13,9 +13,9 @@ from .._adata.records import column_name
 from .._core.checks import check_count, check_number
 from ..scores.order import comparable
 from ._callouts import add_callouts
-from ._canvas import add_legend, canvas
+from ._canvas import add_legend, canvas, scatter
 from ._stored import gene_names, panel_columns, selection_if_any, var_values
-from ._style import BLUE, DARK, GREY, RASTER_FROM, VERMILION
+from ._style import BLUE, DARK, GREY, VERMILION
 from ._text import set_note
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _SCORED_BY = "rg.tl.select or rg.tl.independence"
 
 def _cloud(ax: Axes, points: np.ndarray, what: str, color: str = GREY) -> Entry:
     points = points[np.isfinite(points).all(1)]
-    dots = ax.scatter(*points.T, s=7, color=color, linewidths=0, rasterized=len(points) > RASTER_FROM)
+    dots = scatter(ax, points, s=7, color=color, linewidths=0)
     return dots, f"{what} ({len(points):,})"
 
 
@@ -37,10 +37,10 @@ def _mark_panel(
     """The last step of a scatter plot; `points` has a row for every gene."""
     genes = panel_columns(adata, record)
     if len(genes := genes[np.isfinite(points[genes]).all(1)]):
-        dots = ax.scatter(*points[genes].T, s=30, color=VERMILION, edgecolors="white", linewidths=0.5, zorder=4)
-        named = f", first {n_labels} named" if 0 < n_labels < len(genes) else ""
+        dots = scatter(ax, points[genes], s=30, color=VERMILION, edgecolors="white", linewidths=0.5, zorder=4)
+        n_named = add_callouts(ax, points[genes], gene_names(adata, genes[:n_labels]))
+        named = f", {n_named} named" if 0 < n_named < len(genes) else ""
         entries = [*entries, (dots, f"panel ({len(genes)}{named})")]
-        add_callouts(ax, points[genes], gene_names(adata, genes[:n_labels]))
     add_legend(ax, entries, below=True)
     set_note(ax, record.get("warning", ""), color=VERMILION)
 
@@ -94,7 +94,7 @@ def scores(adata: AnnData, *, n_labels: int = 15, key: str | None = None, ax: Ax
     Parameters
     ----------
     n_labels
-        Name this many of the chosen genes, in the order of choice.
+        Name at most this many of the chosen genes, in the order of choice.
     key
         The ``key_added`` of `roughgenes.tl.select` or `roughgenes.tl.independence`.
     ax

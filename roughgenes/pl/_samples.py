@@ -13,23 +13,21 @@ from .._adata.selection import Selection, reopen
 from .._adata.symbols import gene_symbols
 from .._gate import gene_positions
 from .._gate.labels import level_name
-from ..selectors._base import Choice
-from ..tl._describe import dependency_columns
-from ._callouts import add_callouts
-from ._canvas import add_legend, canvas
+from ..tl._describe import shuffled_curve
+from ._canvas import RASTER_FROM, add_legend, canvas, scatter
 from ._stored import gene_names
-from ._style import RASTER_FROM, VERMILION, series_style
-from ._text import set_names_on_x, set_names_on_y, set_note, shortened
+from ._style import GREY, VERMILION, series_style
+from ._text import PLAIN, set_names_on_x, set_names_on_y, set_note, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SCALES = {"counts": "log2 normalised count", "intensities": "arcsinh intensity", "log": "expression"}
+_SCALES = {"counts": "log2 normalised count", "intensities": "arcsinh intensity", "log": "Expression"}
 _Z_LIMIT = 2.5
 _MOST_BOXES = 56
 _MOST_BOXED_GENES = 12
 _MOST_DOTS_IN_BOX = 150
-_MOST_CLASSES_BY_LEGEND = 6
+_MOST_CLASSES_BY_DOTS = 6
 
 
 def _classes(adata: AnnData, selection: Selection) -> list[tuple[str, np.ndarray]]:
@@ -88,7 +86,8 @@ def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax:
 
 def _named_genes(adata: AnnData, genes: Any) -> np.ndarray:
     """By id, or else by symbol."""
-    symbols, ids = gene_symbols(adata.var), []
+    symbols = gene_symbols(adata.var)
+    ids: list[Any] = []
     for gene in names_list(genes):
         by_symbol = [] if symbols is None or gene in adata.var_names else symbols.index[symbols == gene].tolist()
         ids += by_symbol or [gene]
@@ -125,7 +124,7 @@ def expression(adata: AnnData, *, genes: Any = None, key: str | None = None, ax:
             entries.append((ax.plot(x, median, ls="", ms=6, mec="black", mew=0.6, **style)[0], name))
         for place in places[1:]:
             ax.axvline(place - 0.5, color="#e4e4e4", linewidth=0.6)
-        ax.set(xlim=(-0.5, len(columns) - 0.5), ylabel=(scale := _scale(selection))[0].upper() + scale[1:])
+        ax.set(xlim=(-0.5, len(columns) - 0.5), ylabel=_scale(selection))
         set_names_on_x(ax, places, gene_names(adata, columns))
         add_legend(ax, entries)
         is_cut = genes is None and len(columns) < len(selection.genes)
@@ -142,6 +141,17 @@ def _principal_plane(points: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return left[:, :2] * lengths[:2] * signs, [f"PC{i + 1} of the panel ({shares[i]:.0%})" for i in range(2)]
 
 
+def _boundary(selection: Selection, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
+    """The scaled values, which samples are in the boundary, and the dependency in words."""
+    data, places = selection.data, np.arange(values.shape[1])
+    space = rough.Space.min_max(values, data.y, 0)
+    space = space.with_radius(rough.neighbour_radius(scaled := space.coordinates(places)))
+    in_boundary, seed = rough.boundary(space, places), selection.record["params"].get("random_state")
+    shuffled = shuffled_curve(space, data.subjects, 5 if len(values) <= 2000 else 1, seed)[-1]
+    words = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {shuffled:.2f}, at radius {space.radius:.2g}."
+    return scaled, in_boundary, words
+
+
 def samples(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:
     """The samples in the panel's space. Hollow ones are in the boundary: they have a neighbour of another class.
 
@@ -149,33 +159,31 @@ def samples(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -
     min-max scaled, at the radius within which the median sample has five others. See `heatmap` for the parameters.
     """
     selection = reopen(adata, key)
-    data, genes, classes = selection.data, selection.genes, _classes(adata, selection)
-    curves, radius = dependency_columns(data, Choice(genes), selection.record["params"].get("random_state"))
-    space, places = rough.Space.min_max(data.logged.matrix.columns(genes), data.y, radius), np.arange(len(genes))
-    in_boundary, n = rough.boundary(space, places), len(data.y)
-    points = np.zeros((n, 2))
-    if len(genes) > 2:
-        points, titles = _principal_plane(space.coordinates(places))
+    values, classes = selection.data.logged.matrix.columns(selection.genes), _classes(adata, selection)
+    (scaled, in_boundary, dependency), (n, n_genes) = _boundary(selection, values), values.shape
+    if n_genes > 2:
+        points, titles = _principal_plane(scaled)
     else:
-        points[:, places], titles = space.values, [f"{name}, {_scale(selection)}" for name in gene_names(adata, genes)]
-    with canvas(ax, 4.8, max(1.6, 0.3 * len(classes)) if len(genes) == 1 else 4) as ax:
+        points = np.pad(values, [(0, 0), (0, 2 - n_genes)])
+        titles = [f"{name} ({_scale(selection).lower()})" for name in gene_names(adata, selection.genes)]
+    with canvas(ax, 4.8, max(1.6, 0.3 * len(classes)) if n_genes == 1 else 4) as ax:
         entries, dots = [], {"s": np.clip(6000 / n, 6, 34), "rasterized": n > RASTER_FROM}
         for index, (name, rows) in enumerate(classes):
-            if len(genes) == 1:
+            if n_genes == 1:
                 points[rows, 1] = index + 0.6 * _jitter(len(rows))
             style, hollow = series_style(index), in_boundary[rows]
-            ax.scatter(*points[rows[~hollow]].T, linewidths=0, alpha=0.85, **dots, **style)
-            ax.scatter(*points[rows[hollow]].T, facecolors="none", linewidths=1 if n < 500 else 0.4, **dots, **style)
+            scatter(ax, points[rows[~hollow]], linewidths=0, alpha=0.85, **dots, **style)
+            scatter(ax, points[rows[hollow]], facecolors="none", linewidths=1 if n < 500 else 0.4, **dots, **style)
             entries.append((ax.plot([], [], ls="", **style)[0], name))
-        entries.append((ax.plot([], [], "ko", mfc="none")[0], f"hollow: boundary ({in_boundary.sum():,})"))
-        for label, title in zip((ax.xaxis.label, ax.yaxis.label), titles, strict=False):
-            label.set(text=title, parse_math=False, usetex=False)
-        if len(genes) == 1:
+            if n_genes > 1 and len(classes) > _MOST_CLASSES_BY_DOTS:
+                ax.plot(*np.median(points[rows], axis=0), ms=11, mec="black", **style)
+        if n_genes == 1:
+            entries.clear()
             set_names_on_y(ax, [name for name, _ in classes])
-        elif len(classes) > _MOST_CLASSES_BY_LEGEND:
-            centres = np.array([np.median(points[rows], axis=0) for _, rows in classes])
-            add_callouts(ax, centres, [shortened(name, 18) for name, _ in classes])
-        add_legend(ax, entries[-1:] if len(genes) == 1 else entries)
-        gammas = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {curves['dependency_shuffled'][-1]:.2f}"
-        set_note(ax, f"{gammas}, at radius {radius:.2g}. {selection.record['warning']}")
+        elif len(classes) > _MOST_CLASSES_BY_DOTS:
+            entries.append((ax.plot([], [], "o", ms=10, color=GREY, mec="black")[0], "large: class median"))
+        add_legend(ax, [*entries, (ax.plot([], [], "ko", mfc="none")[0], f"hollow: boundary ({in_boundary.sum():,})")])
+        for label, title in zip((ax.xaxis.label, ax.yaxis.label), titles, strict=False):
+            label.set(text=title, **PLAIN)
+        set_note(ax, f"{dependency} {selection.record['warning']}")
     return ax

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -19,23 +21,23 @@ def shortened(name: Any, most: int = 28) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[most // 2 + 1 - most :]}"
 
 
-def _width_in_characters(ax: Axes) -> int:
-    return int(_CHARACTERS_PER_INCH * ax.bbox.width / ax.figure.dpi)
-
-
 def set_note(ax: Axes, note: str, *, color: str = "black") -> None:
     """A small title that stays within the width of the axes."""
-    lines = textwrap.fill(note, max(40, _width_in_characters(ax)), max_lines=3, placeholder=" …")
+    lines = textwrap.fill(
+        note, max(40, int(_CHARACTERS_PER_INCH * ax.bbox.width / ax.figure.dpi)), max_lines=3, placeholder=" …"
+    )
     ax.set_title(lines, loc="left", fontsize="medium", color=color, **PLAIN)
 
 
 def set_names_on_x(ax: Axes, positions: Any, names: Sequence[str]) -> None:
-    """Level if there is room, otherwise slanted, or upright when they are many."""
-    room = _width_in_characters(ax) / len(names)
-    turned: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    if room < 3:
-        turned = {"rotation": 90, "fontsize": "small"}
-    ax.set_xticks(positions, names, **PLAIN, **({} if max(map(len, names)) < 0.85 * room else turned))
+    """Level if there is room, otherwise slanted, or upright when they are many. Call it once the limits are set."""
+    ax.set_xticks(positions, names, **PLAIN)
+    room = np.diff(ax.transData.transform(np.column_stack([positions, positions]))[:, 0]).min(initial=ax.bbox.width)
+    width, height = np.max([label.get_window_extent().size for label in ax.get_xticklabels()], axis=0)
+    if room < 1.7 * height:
+        ax.set_xticks(positions, names, rotation=90, fontsize="small", **PLAIN)
+    elif room < width + height / 2:
+        ax.set_xticks(positions, names, rotation=45, ha="right", rotation_mode="anchor", **PLAIN)
 
 
 def set_names_on_y(ax: Axes, names: Sequence[str]) -> None:
