@@ -24,7 +24,7 @@ data(ALL, package = "ALL")
 b <- ALL[, startsWith(as.character(ALL$BT), "B") & ALL$mol.biol %in% c("BCR/ABL", "NEG")]
 b <- b[sort(order(-apply(exprs(b), 1, var))[1:4000]), ]
 save("chiaretti", exprs(b), data.frame(label = b$mol.biol, sex = b$sex, age = b$age, stage = b$BT,
-     row.names = sampleNames(b)), data.frame(row.names = featureNames(b)))
+     row.names = sampleNames(b)), data.frame(chip = rep("hgu95av2", nrow(b)), row.names = featureNames(b)))
 """
 
 with tempfile.TemporaryDirectory() as folder:
