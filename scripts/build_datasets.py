@@ -34,5 +34,5 @@ with tempfile.TemporaryDirectory() as folder:
             pd.read_csv(Path(folder, f"{name}.{part}.csv"), converters={0: str}).set_index("Unnamed: 0")
             for part in ("X", "obs", "var")
         )
-        obs.index, var.index = obs.index.rename(None), var.index.rename(None)
+        obs.index, var.index = obs.index.rename(None), values.columns
         ad.AnnData(values.to_numpy("float32"), obs, var).write_h5ad(TARGET / f"{name}.h5ad", compression="gzip")
