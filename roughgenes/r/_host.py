@@ -1,0 +1,63 @@
+"""Be a good guest in R's process: share its interrupts, survive its forks, and speak through its conditions."""
+
+import ctypes
+import logging
+import os
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._core.threads import _pool
+
+_libc = ctypes.CDLL(None)
+_SIGACTION_BYTES = 512  # more than the struct takes on any system
+
+
+@contextmanager
+def python_interrupts() -> Iterator[None]:
+    """Ctrl-C raises KeyboardInterrupt inside, and is R's again afterwards. `signal` alone cannot restore C's handler."""
+    of_r = ctypes.create_string_buffer(_SIGACTION_BYTES)
+    _libc.sigaction(signal.SIGINT, None, of_r)
+    of_python = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, of_python or signal.SIG_IGN)
+        _libc.sigaction(signal.SIGINT, of_r, None)
+
+
+@contextmanager
+def no_threads_left() -> Iterator[None]:
+    """R forks without telling Python, and a fork hangs if another thread was waiting for the interpreter's lock."""
+    try:
+        yield
+    finally:
+        _pool(os.getpid()).shutdown()
+        _pool.cache_clear()
+
+
+@contextmanager
+def collected_notes(notes: list[dict[str, str]]) -> Iterator[None]:
+    """Gather log lines and warnings in order, for R to signal once it has control again."""
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            notes.append(
+                {"kind": "warning" if record.levelno > logging.INFO else "message", "text": record.getMessage()}
+            )
+
+    log, collector = logging.getLogger("roughgenes"), Collector()
+    level, propagate = log.level, log.propagate
+    log.addHandler(collector)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.filterwarnings("ignore", "invalid value encountered")  # R's NA is a signalling NaN
+            warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
+            yield
+    finally:
+        log.removeHandler(collector)
+        log.setLevel(level)
+        log.propagate = propagate

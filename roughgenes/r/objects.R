@@ -1,0 +1,82 @@
+# Whole objects for Python: made from parts, taken apart, and read from files.
+
+sparse_matrix <- function(x, i, p, dim) {
+  need("Matrix")
+  methods::new(methods::getClass("dgCMatrix", where = asNamespace("Matrix")), x = x, i = i, p = p, Dim = dim)
+}
+
+new_object <- function(class, parts) {
+  ids <- lapply(parts[c("gene_ids", "sample_ids")], as.character)
+  assays <- lapply(parts$assays, `dimnames<-`, unname(ids))
+  genes <- with_columns(empty_table(ids$gene_ids), parts$genes)
+  samples <- with_columns(empty_table(ids$sample_ids), parts$samples)
+  need(switch(class, ExpressionSet = "Biobase", EList = "limma", DGEList = "edgeR", class))
+  x <- switch(class,
+    ExpressionSet = {
+      if (any(vapply(ids, anyDuplicated, 0L))) fail("An ExpressionSet needs unique ids. Make them so, or use another class.")
+      Biobase::ExpressionSet(as.matrix(assays[[1]]), Biobase::AnnotatedDataFrame(samples), Biobase::AnnotatedDataFrame(genes))
+    },
+    EList = methods::new(
+      methods::getClass("EList", where = asNamespace("limma")),
+      list(E = as.matrix(assays[[1]]), genes = genes, targets = samples)
+    ),
+    DGEList = new_dge_list(as.matrix(assays[[1]]), genes, samples),
+    {
+      tables <- lapply(list(genes, samples), S4Vectors::DataFrame, check.names = FALSE, row.names = NULL)
+      rownames(tables[[2]]) <- ids$sample_ids
+      getExportedValue(class, class)(assays, rowData = tables[[1]], colData = tables[[2]])
+    }
+  )
+  container(x)$set_metadata(x, Filter(Negate(is.null), parts$metadata))
+}
+
+new_dge_list <- function(counts, genes, samples) {
+  x <- edgeR::DGEList(counts)
+  x$samples <- with_columns(x$samples, samples[names(samples) != "size_factor"])
+  if (!is.null(samples[["size_factor"]])) {
+    x$samples$norm.factors <- effective_sizes(x$samples$lib.size, samples[["size_factor"]]) / x$samples$lib.size
+  }
+  if (length(genes)) x$genes <- genes
+  x
+}
+
+# Size factors on the scale of the library sizes, as edgeR and voom want them.
+effective_sizes <- function(libraries, size_factors) size_factors * exp(mean(log(libraries / size_factors)))
+
+all_parts <- function(x, assay) {
+  x <- as_container(x)
+  names <- container(x)$assay_names(x)
+  first <- if (is.null(assay) && "X" %in% names) "X" else chosen_assay(x, assay)
+  parts <- object_parts(x, union(first, names))
+  parts$layers <- union(setdiff(names, first), intersect(recorded_assays(x), names))
+  parts$metadata <- Filter(is_plain, container(x)$metadata(x))
+  parts$metadata[[GIVEN]] <- NULL
+  parts
+}
+
+is_plain <- function(value) {
+  if (isS4(value) || inherits(value, "numeric_version")) return(FALSE)
+  if (is.data.frame(value)) return(length(plain_columns(value)) == length(value))
+  if (is.list(value)) return(sum(nzchar(names(value))) == length(value) && all(vapply(value, is_plain, NA)))
+  typeof(value) %in% c("NULL", "logical", "integer", "double", "character")
+}
+
+read_object <- function(path) {
+  objects <- tryCatch(list(readRDS(path)), error = function(e) {
+    loaded <- new.env()
+    tryCatch(suppressWarnings(load(path, loaded)), error = function(e) {
+      fail("is not a file that R can load: it is cut short, or not from saveRDS() or save()")
+    })
+    as.list(loaded, sorted = TRUE)
+  })
+  if (length(objects) == 1) return(objects[[1]])
+  usable <- Filter(function(x) !is.null(container_name(x)), objects)
+  if (!length(usable)) usable <- Filter(is_matrix, objects)
+  if (length(usable) != 1) {
+    fail(
+      "holds ", length(usable), " expression objects among ", toString(names(objects), 200),
+      "; save the one you want with saveRDS()"
+    )
+  }
+  usable[[1]]
+}
