@@ -34,6 +34,8 @@ def _selection(study: Study) -> list[str]:
         "exclude": "It could not include {}.",
     }
     sentences += [sentence.format(listing(settings[name])) for name, sentence in optional.items() if name in settings]
+    if (mask := study.mask) is not None:
+        sentences.append(f"A mask, taken to be made without the labels, kept {counted(mask.sum(), 'gene')}.")
     return sentences + ["Only genes significant by limma were candidates."] * ("candidates" in settings)
 
 

@@ -13,12 +13,12 @@ _PANEL_COLUMNS = {
     "order": "Order",
     "gene": "Gene",
     "symbol": "Symbol",
-    "higher_in": "Higher in",
+    "direction": "Expression",
     "snr": "SNR",
     "distinctiveness": "Distinctiveness",
     "independence": "Independence",
     "dependency": "Dependency",
-    "dependency_shuffled": "Dependency, shuffled labels",
+    "dependency_shuffled": "Shuffled",
 }
 
 
@@ -28,8 +28,8 @@ def _warnings(study: Study) -> list[str]:
         found.append(f"The panel was chosen on {then:,} samples, but the object now has {now:,}. Select again.")
     if study.estimate is None:
         found.append(f"There is no estimate of accuracy. {study.why_no_estimate}")
-    elif study.estimate.rows["balanced_accuracy_low"].iloc[0] <= study.chance:
-        found.append("The accuracy is not clearly above chance: do not rely on these genes to classify new samples.")
+    elif not study.beats_chance:
+        found.append("The accuracy is not clearly above chance: do not rely on this panel.")
     return found
 
 
@@ -66,9 +66,15 @@ def panel(study: Study) -> Html:
     stop = tag("p", f"Why the search ended: {study.record['stop_reason']}.")
     if not study.n_genes:
         return section("Panel", tag("p", "No gene was chosen."), stop)
-    genes = get.panel(study.adata, key=study.key).reset_index().filter(list(_PANEL_COLUMNS))
+    genes = get.panel(study.adata, key=study.key).reset_index()
+    genes["direction"] = [
+        f"lower in {lower}" if lower.count(", ") < higher.count(", ") else f"higher in {higher}"  # the shorter list
+        for higher, lower in zip(genes["higher_in"], genes["lower_in"], strict=True)
+    ]
+    genes = genes.filter(list(_PANEL_COLUMNS))
     note = (
-        "Dependency is the share of samples with no neighbour of another class, on the genes up to that row. "
+        "Dependency is the share of samples with no neighbour of another class, on the genes up to that row; "
+        "beside it stands its value for shuffled labels. "
         "These numbers describe the samples that chose the genes: they are not estimates of accuracy."
     )
     return section("Panel", table(genes.rename(columns=_PANEL_COLUMNS)), tag("p", note, class_="note"), stop)
@@ -111,6 +117,8 @@ def errors(study: Study) -> Html:
     if study.estimate is None:
         return Html()
     heading, calls = "Misclassified samples", study.estimate.predictions
+    if not study.estimate.rows["mean_genes"].iloc[0]:
+        return section(heading, tag("p", "No fold chose a gene, so every sample was given the largest class."))
     if calls["correct"].all():
         return section(heading, tag("p", "Every sample was classified correctly whenever it was held out."))
     recall = calls.groupby("label")["correct"].mean().rename_axis("Class").reset_index(name="Share called right")
@@ -125,5 +133,5 @@ def errors(study: Study) -> Html:
     ).loc[times.sort_values(ascending=False, kind="stable").index[:_MOST_WRONG_SAMPLES]]
     text = f"Wrong at least once when held out: {counted(len(times), 'sample')}."
     text += f" The first {len(samples)} are listed." * (len(samples) < len(times))
-    text += " Check the label and the quality of those that are wrong every time."
+    text += " Check the label and the quality of those that are wrong every time." * study.beats_chance
     return section(heading, table(recall), tag("p", text), table(samples))

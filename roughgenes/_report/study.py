@@ -115,3 +115,11 @@ class Study:
     def chance(self) -> float:
         """The balanced accuracy of guessing."""
         return 1 / len(self.class_sizes)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.estimate is not None and bool(self.estimate.rows["balanced_accuracy_low"].iloc[0] > self.chance)
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        return selection_inputs(self.adata, self.key)["mask_var"]

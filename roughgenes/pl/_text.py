@@ -26,7 +26,8 @@ def set_note(ax: Axes, note: str, *, color: str = "black") -> None:
     lines = textwrap.fill(
         note, max(40, int(_CHARACTERS_PER_INCH * ax.bbox.width / ax.figure.dpi)), max_lines=3, placeholder=" …"
     )
-    ax.set_title(lines, loc="left", fontsize="medium", color=color, **PLAIN)
+    if lines:
+        ax.set_title(lines, fontsize="medium", color=color, **PLAIN)
 
 
 def set_names_on_x(ax: Axes, positions: Any, names: Sequence[str]) -> None:

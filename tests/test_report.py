@@ -1,0 +1,209 @@
+import os
+import re
+import shutil
+import threading
+from functools import partial
+from html import unescape
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from importlib.util import find_spec
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import roughgenes as rg
+from roughgenes._report import study
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
+HOSTILE = [
+    "<script>document.title='hit'</script>",
+    '"><img src=/hit onerror="document.title=\'hit\'">',
+    "</td></table></style><link rel=stylesheet href=/hit>",
+    "--> ]]> &amp; $x^$ \x01",
+    "=cmd()",
+]
+
+
+def simulated(sizes=(15, 15), effect=1.2):
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    values = rng.normal(size=(len(y), 60))
+    values[:, :6] += effect * y[:, None]
+    obs = pd.DataFrame({"label": np.array(list("abc"))[y]}, [f"s{i}" for i in range(len(y))])
+    return ad.AnnData(values, obs, pd.DataFrame(index=[f"g{i}" for i in range(60)]))
+
+
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    """The page's HTML, without the slow figures unless they are asked for."""
+
+    def write(adata, figures=False, **options):
+        if not figures:
+            monkeypatch.setattr("roughgenes._report.figures", lambda _: "")
+        rg.report(adata, tmp_path / "report.html", **options)
+        return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    return write
+
+
+def rows(page, section):
+    body = re.search(f'<section id="{section}">(.*?)</section>', page)[1]
+    return [re.findall("<td[^>]*>(.*?)</td>", row) for row in re.findall("<tr>(<td.*?)</tr>", body)]
+
+
+def alerts(page):
+    return unescape(" ".join(re.findall('role="alert">(.*?)</p>', page)))
+
+
+def interval(row):
+    return f"{row.balanced_accuracy:.2f} ({row.balanced_accuracy_low:.2f} to {row.balanced_accuracy_high:.2f})"
+
+
+@pytest.mark.parametrize(
+    ("method", "n_genes", "own"),
+    [("panel", None, {}), ("relief", 7, {"n_neighbors": 2}), ("snrs", None, {"snr_band": (0.2, 0.4), "radius": 0.6})],
+)
+def test_the_estimate_repeats_the_stored_call(written, tmp_path, method, n_genes, own):
+    adata = simulated((20, 20, 6))
+    adata.layers["kept"], adata.X = adata.X, np.zeros(adata.shape)
+    adata.obs["pair"], adata.obs["age"] = np.arange(46) // 2, np.random.default_rng(1).normal(size=46)
+    settings = {"classes": ["a", "b"], "subject": "pair", "covariates": "age", "layer": "kept", "random_state": 5}
+    settings |= {"include": ["g30"], "exclude": ["g0"], "mask_var": np.arange(60) != 1}
+    rg.tl.select(adata, "label", method=method, n_genes=n_genes, key_added="k", **settings, **own)
+    adata.write_h5ad(tmp_path / "saved.h5ad")
+    page, genes = written(ad.read_h5ad(tmp_path / "saved.h5ad"), key="k"), list(rg.get.panel(adata, key="k").index)
+
+    rg.tl.evaluate(adata, "label", methods="snr", n_genes=len(genes), n_repeats=3, key_added="baseline", **settings)
+    rg.tl.evaluate(adata, "label", methods=method, n_genes=n_genes, n_repeats=3, **settings, **own)
+    expected = [rg.get.evaluation(adata, key=key).iloc[0] for key in (None, "baseline")]
+    assert [row[1:3] for row in rows(page, "accuracy")] == [[f"{e.mean_genes:.2f}", interval(e)] for e in expected]
+    assert f"<strong>{expected[0].balanced_accuracy:.2f} (95%" in page
+    assert [row[1] for row in rows(page, "panel")] == genes
+    assert rows(page, "data") == [["a", "20"], ["b", "20"]]
+    wrong = rg.get.predictions(adata).query("not correct")["sample"].value_counts().to_dict()
+    assert {row[0]: int(row[3]) for row in rows(page, "misclassified-samples")[2:]} == wrong
+    assert {"covariates", "subject", *own} <= {row[0] for row in rows(page, "methods")}
+    assert f"roughgenes {rg.__version__}" in page and f"numpy {np.__version__}" in page
+
+
+def test_subject_false_is_kept(written):
+    adata = simulated()
+    adata.obs["patient"] = adata.obs["label"]  # one subject for each class would allow no estimate
+    rg.tl.select(adata, "label", n_genes=3, subject=False)
+    assert len(rows(written(adata), "accuracy")) == 2
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_the_object_is_neither_changed_nor_copied(written, monkeypatch, container):
+    adata, seen, evaluate = simulated(), [], rg.tl.evaluate
+    adata.X = container(adata.X)
+    rg.tl.select(adata, "label", n_genes=3)
+    before = adata.copy()
+    monkeypatch.setattr(study.tl, "evaluate", lambda it, *a, **k: (seen.append(it.X), evaluate(it, *a, **k)))
+    written(adata)
+    assert seen[0] is adata.X
+    assert list(adata.uns) == list(before.uns)
+    assert adata.obs.equals(before.obs) and adata.var.equals(before.var)
+
+
+def test_a_matrix_on_disk_gives_the_same_page(written, tmp_path):
+    adata = simulated()
+    rg.tl.select(adata, "label", n_genes=3)
+    adata.write_h5ad(tmp_path / "saved.h5ad")
+    assert rows(written(ad.read_h5ad(tmp_path / "saved.h5ad", "r")), "accuracy") == rows(written(adata), "accuracy")
+
+
+def test_a_small_class_gets_fewer_folds(written):
+    adata = simulated((15, 3), effect=4)
+    rg.tl.select(adata, "label", n_genes=2)
+    assert "stratified 3-fold" in written(adata)
+
+
+def test_a_class_of_two_gets_the_reason(written):
+    adata = simulated((15, 2), effect=5)
+    rg.tl.select(adata, "label", n_genes=2)
+    page = written(adata, figures=True)
+    assert "no estimate of accuracy. Class 'b' has too few samples" in alerts(page)
+    assert (len(rows(page, "panel")), page.count("<img"), "<strong>" in page) == (2, 7, False)
+
+
+def test_genes_picked_by_the_labels_get_no_estimate(written):
+    adata = simulated()
+    rg.tl.select(adata, "label", n_genes=3)
+    page = written(adata[:, adata.var["reduct"]].copy())
+    assert "derived from the labels" in alerts(page)
+    assert "<strong>" not in page
+
+
+def test_noise_and_dropped_samples_are_flagged(written):
+    adata = simulated(effect=0)
+    with pytest.warns(rg.selectors.NoSignalWarning) as caught:
+        rg.tl.select(adata, "label", n_genes=3)
+    shown = alerts(written(adata[1:]))
+    assert str(caught.pop(rg.selectors.NoSignalWarning).message) in shown
+    assert "not clearly above chance" in shown
+    assert "chosen on 30 samples, but the object now has 29" in shown
+
+
+def test_an_empty_panel(written):
+    adata = simulated()
+    with pytest.warns(rg.selectors.NoSignalWarning):
+        rg.tl.select(adata, "label", method="nrs", radius=50)
+    page = written(adata, figures=True)
+    assert "The panel is empty" in alerts(page)
+    assert [row[:2] for row in rows(page, "accuracy")] == [["nrs", "0.00"], ["top SNR", "10.00"]]
+    assert page.count("<img") == 4
+
+
+def test_a_failure_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "report.html").write_text("old")
+    with pytest.raises(ValueError, match=r"rg\.tl\.select"):
+        rg.report(simulated(), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.fixture
+def served(tmp_path):
+    """The address of the temporary folder on a loopback server, and the paths that it has been asked for."""
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", asked
+        server.shutdown()
+
+
+@pytest.mark.skipif(
+    not (CHROMIUM and find_spec("playwright")) and "CI" not in os.environ, reason="needs Chromium and the docs extra"
+)
+def test_in_a_browser_nothing_is_fetched_and_hostile_names_stay_text(written, served):
+    from playwright.sync_api import sync_playwright
+
+    assert CHROMIUM, "Chromium is not on PATH"
+    adata, (address, asked) = simulated(effect=0.9), served
+    adata.var_names = [*HOSTILE, *adata.var_names[5:]]
+    adata.var["symbol"] = adata.var_names
+    adata.obs_names = [f"{HOSTILE[1]}{i}" for i in range(30)]
+    adata.obs = pd.DataFrame({HOSTILE[0]: np.repeat(HOSTILE[1:3], 15)}, adata.obs_names)
+    rg.tl.select(adata, HOSTILE[0], n_genes=5, include=HOSTILE)
+    written(adata, figures=True)
+    requests = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[f"--disable-{name}" for name in QUIET])
+        page = browser.new_page(bypass_csp=True)  # the escaping must hold without the page's second defence
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(f"{address}/report.html", wait_until="networkidle")
+        assert page.title() == f"Gene panel for {HOSTILE[0]}"
+        assert page.locator("#panel td:nth-child(2)").all_text_contents() == HOSTILE
+        assert page.locator("#data td:first-child").all_text_contents() == sorted(HOSTILE[1:3])
+        assert HOSTILE[1] in page.locator("#misclassified-samples td:first-child").last.text_content()
+        assert page.locator("script, body link, [onerror]").count() == 0
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 200)") == [True] * 9
+    assert [url for url in requests if not url.startswith("data:")] == [f"{address}/report.html"]
+    assert asked == ["/report.html"]
