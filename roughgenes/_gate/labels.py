@@ -29,7 +29,7 @@ def level_name(value: Any) -> str:
 def factorize(values: Any) -> tuple[np.ndarray, list[str]]:
     """Codes (-1 where missing) and the sorted names of the levels in use."""
     values = getattr(values, "array", values)
-    if not isinstance(values, pd.api.extensions.ExtensionArray):
+    if not isinstance(values, pd.api.extensions.ExtensionArray) or isinstance(values, pd.arrays.NumpyExtensionArray):
         values = np.asarray(values, object if isinstance(values, list | tuple) else None)
         if values.ndim == 2 and values.shape[1] == 1:
             values = values[:, 0]
