@@ -1,7 +1,15 @@
+# A bitmap device shrinks a finer image badly, so it gets its own resolution.
+fitting_dpi <- function(file) {
+  is_bitmap <- is.null(file) && grepl("png|jpeg|tiff|bmp|X11", names(grDevices::dev.cur()))
+  if (is_bitmap) grDevices::dev.size("px")[1] / grDevices::dev.size("in")[1] else 200
+}
+
 draw <- function(name, x, options, file, dpi) {
+  if (is.null(dpi)) dpi <- fitting_dpi(file)
   # A failed call should leave the device alone, so the page is only measured here.
   room <- if (is.null(file) && grDevices::dev.cur() > 1) graphics::par("fin") else c(7, 7)
-  image <- read_results(name, x, c(options, list(file = if (!is.null(file)) path.expand(file), dpi = dpi, room = room)))
+  options <- c(options, list(file = if (!is.null(file)) path.expand(file), dpi = dpi, room = room))
+  image <- read_results(name, x, options)
   if (!is.null(file)) return(invisible(file))
   margins <- graphics::par(mar = rep(0, 4))
   on.exit(graphics::par(margins))
@@ -33,7 +41,7 @@ draw <- function(name, x, options, file, dpi) {
 #' @param x An object with results.
 #' @param ... Named options: those in brackets below, and `key`, which was given as `key_added`.
 #' @param file Write to this .pdf, .svg or .png file instead of drawing.
-#' @param dpi Dots per inch of the image.
+#' @param dpi Dots per inch of the image; by default those of a bitmap device, or else 200.
 #' @param fit,coef A limma fit after `eBayes`, joined by gene id, and one of its coefficients. Without a fit, the
 #'   genes' own columns `logFC` and `P.Value` are used.
 #' @return `file`, invisibly.
@@ -42,43 +50,43 @@ draw <- function(name, x, options, file, dpi) {
 #' plotScores(se)
 #' plotPanelHeatmap(se, file = tempfile(fileext = ".pdf"))
 #' @export
-plotScores <- function(x, ..., file = NULL, dpi = 200) draw("pl.scores", x, list(...), file, dpi)
+plotScores <- function(x, ..., file = NULL, dpi = NULL) draw("pl.scores", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotSortedScores <- function(x, ..., file = NULL, dpi = 200) draw("pl.sorted_scores", x, list(...), file, dpi)
+plotSortedScores <- function(x, ..., file = NULL, dpi = NULL) draw("pl.sorted_scores", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotSnr <- function(x, ..., file = NULL, dpi = 200) draw("pl.snr", x, list(...), file, dpi)
+plotSnr <- function(x, ..., file = NULL, dpi = NULL) draw("pl.snr", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotDependency <- function(x, ..., file = NULL, dpi = 200) draw("pl.dependency", x, list(...), file, dpi)
+plotDependency <- function(x, ..., file = NULL, dpi = NULL) draw("pl.dependency", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotPanelHeatmap <- function(x, ..., file = NULL, dpi = 200) draw("pl.heatmap", x, list(...), file, dpi)
+plotPanelHeatmap <- function(x, ..., file = NULL, dpi = NULL) draw("pl.heatmap", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotPanelExpression <- function(x, ..., file = NULL, dpi = 200) draw("pl.expression", x, list(...), file, dpi)
+plotPanelExpression <- function(x, ..., file = NULL, dpi = NULL) draw("pl.expression", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotSamples <- function(x, ..., file = NULL, dpi = 200) draw("pl.samples", x, list(...), file, dpi)
+plotSamples <- function(x, ..., file = NULL, dpi = NULL) draw("pl.samples", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotEvaluation <- function(x, ..., file = NULL, dpi = 200) draw("pl.evaluation", x, list(...), file, dpi)
+plotEvaluation <- function(x, ..., file = NULL, dpi = NULL) draw("pl.evaluation", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotFrequency <- function(x, ..., file = NULL, dpi = 200) draw("pl.frequency", x, list(...), file, dpi)
+plotFrequency <- function(x, ..., file = NULL, dpi = NULL) draw("pl.frequency", x, list(...), file, dpi)
 
 #' @rdname plotScores
 #' @export
-plotVolcano <- function(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = 200) {
+plotVolcano <- function(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = NULL) {
   x <- as_container(x)
   if (!is.null(fit)) {
     table <- limma_table(x, fit, coef, number = Inf)

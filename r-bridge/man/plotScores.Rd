@@ -13,25 +13,25 @@
 \alias{plotVolcano}
 \title{Plots of stored results}
 \usage{
-plotScores(x, ..., file = NULL, dpi = 200)
+plotScores(x, ..., file = NULL, dpi = NULL)
 
-plotSortedScores(x, ..., file = NULL, dpi = 200)
+plotSortedScores(x, ..., file = NULL, dpi = NULL)
 
-plotSnr(x, ..., file = NULL, dpi = 200)
+plotSnr(x, ..., file = NULL, dpi = NULL)
 
-plotDependency(x, ..., file = NULL, dpi = 200)
+plotDependency(x, ..., file = NULL, dpi = NULL)
 
-plotPanelHeatmap(x, ..., file = NULL, dpi = 200)
+plotPanelHeatmap(x, ..., file = NULL, dpi = NULL)
 
-plotPanelExpression(x, ..., file = NULL, dpi = 200)
+plotPanelExpression(x, ..., file = NULL, dpi = NULL)
 
-plotSamples(x, ..., file = NULL, dpi = 200)
+plotSamples(x, ..., file = NULL, dpi = NULL)
 
-plotEvaluation(x, ..., file = NULL, dpi = 200)
+plotEvaluation(x, ..., file = NULL, dpi = NULL)
 
-plotFrequency(x, ..., file = NULL, dpi = 200)
+plotFrequency(x, ..., file = NULL, dpi = NULL)
 
-plotVolcano(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = 200)
+plotVolcano(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = NULL)
 }
 \arguments{
 \item{x}{An object with results.}
@@ -40,7 +40,7 @@ plotVolcano(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = 200)
 
 \item{file}{Write to this .pdf, .svg or .png file instead of drawing.}
 
-\item{dpi}{Dots per inch of the image.}
+\item{dpi}{Dots per inch of the image; by default those of a bitmap device, or else 200.}
 
 \item{fit, coef}{A limma fit after \code{eBayes}, joined by gene id, and one of its coefficients. Without a fit, the
 genes' own columns \code{logFC} and \code{P.Value} are used.}

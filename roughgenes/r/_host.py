@@ -16,7 +16,7 @@ _SIGACTION_BYTES = 512  # more than the struct takes on any system
 
 @contextmanager
 def python_interrupts() -> Iterator[None]:
-    """Ctrl-C raises KeyboardInterrupt inside, and is R's again afterwards. `signal` alone cannot restore C's handler."""
+    """Ctrl-C raises KeyboardInterrupt inside, and is R's again afterwards. `signal` cannot restore C's handler."""
     of_r = ctypes.create_string_buffer(_SIGACTION_BYTES)
     _libc.sigaction(signal.SIGINT, None, of_r)
     of_python = signal.signal(signal.SIGINT, signal.default_int_handler)

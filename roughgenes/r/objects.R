@@ -49,7 +49,7 @@ all_parts <- function(x, assay) {
   first <- if (is.null(assay) && "X" %in% names) "X" else chosen_assay(x, assay)
   parts <- object_parts(x, union(first, names))
   parts$layers <- union(setdiff(names, first), intersect(recorded_assays(x), names))
-  parts$metadata <- Filter(is_plain, container(x)$metadata(x))
+  parts$metadata <- Filter(is_plain, as.list(container(x)$metadata(x)))
   parts$metadata[[GIVEN]] <- NULL
   parts
 }

@@ -1,0 +1,31 @@
+suppressPackageStartupMessages({
+  library(limma)
+  library(SingleCellExperiment)
+})
+
+quiet <- suppressMessages
+SCORES <- c("snr", "distinctiveness", "independence", "score", "reduct")
+label <- factor(rep(c("a", "b"), 15))
+
+# 60 genes x 30 samples on a log scale; g1, g2 and g3 are higher in class b.
+log_values <- function(seed = 1) {
+  ids <- list(paste0("g", 1:60), paste0("s", 1:30))
+  values <- withr::with_seed(seed, matrix(rnorm(1800, seq(4, 12, length.out = 60), 0.5), 60, dimnames = ids))
+  values[1:3, label == "b"] <- values[1:3, label == "b"] + c(2, 1.6, 1.3)
+  values
+}
+
+counts <- function() withr::with_seed(2, array(rpois(1800, 2^log_values()), c(60, 30), dimnames(log_values())))
+experiment <- function(values = log_values(), ...) {
+  SummarizedExperiment(list(values = values), colData = DataFrame(label = label, ...))
+}
+selected <- function(x = experiment(), ...) quiet(selectGenes(x, "label", ...))
+chosen <- function(x, ...) rownames(panelTable(x, ...))
+limma_fit <- function(values) eBayes(lmFit(values, model.matrix(~label)))
+
+snr_by_hand <- function(values, y = label) {
+  of_class <- function(f, class) apply(values[, y %in% class, drop = FALSE], 1, f)
+  classes <- unique(na.omit(y))
+  difference <- abs(of_class(mean, classes[1]) - of_class(mean, classes[2]))
+  unname(difference / (of_class(sd, classes[1]) + of_class(sd, classes[2])))
+}

@@ -1,0 +1,65 @@
+test_that("gene numbers count from 1, and ids, factors and masks name the same genes", {
+  for (include in list(60, 60L, "g60", factor("g60"), c(rep(NA, 59), TRUE))) {
+    expect_setequal(chosen(selected(n_genes = 2, include = include, exclude = 2:3)), c("g1", "g60"))
+  }
+  expect_equal(which(!is.na(quiet(snr(log_values(), label, mask_var = c(1, 60)))$snr)), c(1, 60))
+  expect_error(selected(include = 0), "include has the position 0, but positions run from 1 to 60")
+  expect_error(selected(exclude = 61), "position 61")
+})
+
+test_that("options are passed on in either spelling, and misspelt ones are refused", {
+  se <- selected(method = "snrs", nGenes = 2, radius = 0.25, key.added = "other")
+  expect_equal(metadata(se)$other$method_params$radius, 0.25)
+  expect_equal(metadata(se)$other$params$n_genes, 2)
+  expect_setequal(chosen(se, key = "other"), rownames(se)[rowData(se)$other_reduct])
+  expect_error(selected(n_gens = 2), "n_gens")
+  expect_error(selected(n_genes = 2.5), "got 2.5")
+  expect_error(selectGenes(experiment(), "label", "snr"), "Options need names")
+})
+
+test_that("a new method removes the columns of the one before", {
+  patent <- selected(method = "disind")
+  expect_gt(ncol(rowData(patent)), 5)
+  expect_named(rowData(selected(patent)), SCORES)
+})
+
+test_that("the dependency equals the definition", {
+  scaled <- apply(log_values()[2:3, ], 1, function(gene) (gene - min(gene)) / diff(range(gene)))
+  mixed <- unname(rowSums(as.matrix(dist(scaled)) <= 0.4 & outer(label, label, "!=")) > 0)
+  expect_equal(quiet(dependency(log_values(), label, 2:3, radius = 0.4)), mean(!mixed))
+  for (x in list(experiment(), log_values())) {
+    expect_equal(quiet(dependency(x, label, c("g2", "g3"), radius = 0.4, copy = TRUE))$region == "boundary", mixed)
+  }
+})
+
+test_that("covariates, as columns or as values, keep a batch gene out", {
+  batch <- replace(as.character(label), 1:6, rev(as.character(label[1:6])))
+  values <- log_values()[-(1:2), ]
+  values["g3", ] <- values["g3", ] + withr::with_seed(3, rnorm(30, sd = 0.9)) + (label == "b")
+  values["g9", ] <- values["g9", ] / 10 + 5 * (batch == "b")
+  se <- experiment(values, batch = batch)
+  plain <- rowData(selected(se))$snr
+  for (covariates in list("batch", batch, data.frame(batch))) {
+    result <- selected(se, covariates = covariates, n_genes = 1)
+    expect_equal(chosen(result), "g3")
+    expect_lt(rowData(result)["g9", "snr"], plain[7] / 2)
+    expect_identical(colData(result), colData(se))
+  }
+  expect_error(selected(covariates = label), "wholly confounded")
+})
+
+test_that("splits count samples from 1, and subjects stay together", {
+  tested <- function(...) predictionsTable(quiet(evaluateGenes(experiment(), "label", n_genes = 2, ...)))
+  expect_equal(tested(cv = list(list(train = 1:26, test = 27:30)))$sample, paste0("s", 27:30))
+  expect_equal(tested(cv = rep(c("test", "train"), c(4, 26)))$sample, paste0("s", 1:4))
+  subject <- setNames(rep(1:15, each = 2), paste0("s", 1:30))
+  folds <- tested(subject = subject)
+  expect_true(all(tapply(folds$fold, subject[folds$sample], sd) == 0))
+})
+
+test_that("methods take their own parameters", {
+  methods <- list(wide = list(method = "nrs", radius = 0.3), plain = "snr")
+  table <- quiet(evaluateGenes(log_values(), label, methods = methods, n_genes = c(2, NA), cv = 3))
+  expect_equal(table$method, rep(c("wide", "plain"), each = 2))
+  expect_identical(table$n_genes, c(2L, NA, 2L, NA))
+})

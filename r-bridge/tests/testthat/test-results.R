@@ -1,0 +1,97 @@
+reloaded <- function(x) {
+  file <- withr::local_tempfile()
+  saveRDS(x, file)
+  readRDS(file)
+}
+evaluated <- quiet(evaluateGenes(selected(n_genes = 3), "label", methods = c("panel", "snr"), n_genes = 1:2))
+
+test_that("the tables of an evaluation agree with its predictions, after saveRDS too", {
+  se <- reloaded(evaluated)
+  calls <- predictionsTable(se)
+  row <- factor(paste(calls$method, calls$n_genes))
+  expect_equal(evaluationTable(se)$accuracy, as.vector(tapply(calls$predicted == calls$label, row, mean)))
+  expect_equal(calls$label, as.character(se[, calls$sample]$label))
+  expect_equal(sum(with(confusionTable(se), count[label == predicted])), sum(calls$correct))
+  expect_equal(mean(recallTable(se)$recall), mean(calls$correct))
+  expect_equal(comparisonTable(se)$difference, -diff(evaluationTable(se)$balanced_accuracy, 2))
+  expect_equal(sum(frequencyTable(se)$frequency), 6)
+})
+
+test_that("genes picked by the same labels are refused", {
+  se <- reloaded(evaluated)
+  refused <- function(x, ...) expect_error(quiet(evaluateGenes(x, ...)), "derived from the labels")
+  refused(se[rowData(se)$reduct, ], "label")
+  refused(se[order(-rowData(se)$snr)[1:10], ], se$label)
+  refused(se, "label", mask_var = rowData(se)$reduct)
+  elist <- quiet(selectGenes(new("EList", list(E = log_values())), label))
+  refused(elist[elist$genes$reduct, ], as.character(label))
+  genes <- reloaded(quiet(selectGenes(log_values(), label)))
+  refused(genes[genes$reduct, ], label)
+  expect_warning(quiet(evaluateGenes(se[rowData(se)$reduct, ], "label", protocol = "papers")), "optimistic")
+})
+
+test_that("labels given as a vector follow their samples", {
+  se <- quiet(selectGenes(SummarizedExperiment(log_values()), label, n_genes = 3))
+  expect_length(colData(se), 0)
+  expect_equal(quiet(predict(genePanel(se[, 30:1]), log_values()))$predicted, label)
+})
+
+test_that("a missing step is named in R's words", {
+  expect_error(panelTable(experiment()), "rg.tl.select is selectGenes()", fixed = TRUE)
+})
+
+test_that("a near copy is a gene's best substitute", {
+  values <- rbind(log_values(), copy = log_values()[1, ] + sin(1:30) / 100)
+  table <- quiet(substitutesTable(selected(experiment(values), n_genes = 2, include = "g1"), n_substitutes = 1))
+  expect_equal(table$substitute[table$gene == "g1"], "copy")
+  expect_equal(table$correlation[table$gene == "g1"], cor(values["g1", ], values["copy", ]), tolerance = 1e-3)
+})
+
+test_that("the rough view finds a flipped label", {
+  flipped <- replace(label, 1, "b")
+  se <- quiet(roughView(experiment(), flipped, radii = c(0.1, 0.2)))
+  expect_equal(rownames(boundaryTable(se))[1], "s1")
+  expect_setequal(colnames(se)[se$suspect], rownames(boundaryTable(se)))
+  expect_equal(roughViewTable(se)$radius, c(0.1, 0.2))
+  expect_equal(as.vector(table(subset(reductsTable(se), reduct == 1)$radius)), roughViewTable(se)$reduct_size)
+  expect_equal(boundaryTable(quiet(roughView(log_values(), flipped, radii = 0.1))), boundaryTable(se))
+})
+
+test_that("a panel predicts new samples, the same after saving", {
+  panel <- quiet(genePanel(evaluated))
+  new <- log_values(seed = 5)[rev(c(panel$genes, panel$reference_genes)), ] + 1
+  calls <- quiet(predict(panel, new))
+  expect_equal(calls$predicted, label)
+  expect_equal(rownames(calls), colnames(new))
+  file <- savePanel(panel, withr::local_tempfile())
+  expect_identical(quiet(predict(loadPanel(file), new)), calls)
+  expect_identical(quiet(predict(reloaded(panel), experiment(new))), calls)
+  expect_equal(quiet(predict(panel, new[, 2]))$confidence, calls$confidence[2])
+  expect_output(print(panel), "Genes: g1")
+  expect_error(predict(panel, new[-1, ]), "lacks 1 of")
+
+  new[panel$genes, 1] <- 500
+  expect_equal(which(is.na(quiet(predict(panel, new, outliers = "skip"))$predicted)), 1)
+  writeLines("{", file)
+  expect_error(loadPanel(file), "damaged")
+})
+
+test_that("every plot draws one page and leaves the device's settings alone", {
+  folder <- withr::local_tempdir()
+  plots <- setdiff(ls("package:roughgenes", pattern = "^plot"), "plotVolcano")
+  withr::with_pdf(file.path(folder, "%02d.pdf"), onefile = FALSE, {
+    margins <- par("mar")
+    for (name in plots) quiet(get(name)(evaluated, dpi = 30))
+    plotVolcano(evaluated, limma_fit(log_values()[50:1, ]), 2, dpi = 30)
+    expect_equal(par("mar"), margins)
+  })
+  expect_length(unique(file.size(dir(folder, full.names = TRUE))), length(plots) + 1)
+})
+
+test_that("plots and the report go to files", {
+  file <- withr::local_tempfile(fileext = ".svg")
+  quiet(plotPanelExpression(evaluated, genes = c(7, 60), file = file))
+  expect_equal(vapply(c("g7 ", "g60 ", "g8 "), function(id) any(grepl(id, readLines(file))), NA, USE.NAMES = FALSE), c(TRUE, TRUE, FALSE))
+  page <- quiet(writeReport(evaluated, withr::local_tempfile(fileext = ".html")))
+  expect_match(readChar(page, file.size(page), useBytes = TRUE), ">g1<", fixed = TRUE)
+})

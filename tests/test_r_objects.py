@@ -1,0 +1,71 @@
+"""AnnData to R and back, and R's files."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from r_support import r, simulated
+from scipy import sparse
+
+import roughgenes as rg
+from roughgenes.r._objects import R_CLASSES
+
+EXPERIMENT = """SummarizedExperiment::SummarizedExperiment(
+  list(counts = matrix(c(1:5, NA), 2), logcounts = Matrix::Matrix(matrix(c(0, 1.5, 0, NA, 2, 0), 2), sparse = TRUE)),
+  rowData = data.frame(symbol = c("NA", NA)), metadata = list(note = "kept", model = y ~ x),
+  colData = data.frame(n = c(1L, NA, 3L), flag = c(NA, TRUE, FALSE), f = ordered(c("lo", NA, "hi"), c("lo", "hi"))))"""
+
+
+@pytest.mark.parametrize("r_class", R_CLASSES)
+def test_there_and_back(r_class):
+    adata = simulated(counts=True)
+    rg.tl.select(adata, "label", n_genes=1)
+    rg.tl.evaluate(adata, "label", n_genes=1)
+    x = rg.r.to_r(adata, r_class)
+    assert list(r("c(class(x), dim(x), rownames(x)[2], colnames(x)[3])", x=x)) == [r_class, "200", "24", "g1", "s2"]
+    back = rg.r.from_r(x)
+    np.testing.assert_array_equal(back.X, adata.X)
+    pd.testing.assert_frame_equal(back.var, adata.var)
+    pd.testing.assert_frame_equal(back.obs[adata.obs.columns], adata.obs)
+    for table in (rg.get.panel, rg.get.evaluation, rg.get.predictions):
+        pd.testing.assert_frame_equal(table(back), table(adata))
+
+
+def test_layers_and_sparse_values_reach_r():
+    values = np.array([[0, 1, 2], [3, 0, 0]])
+    adata = ad.AnnData(sparse.csc_matrix(values), layers={"half": np.asfortranarray(values / 2)})
+    adata.obs["n"], adata.obs["flag"] = pd.array([None, 2], "Int64"), pd.array([True, None], "boolean")
+    code = """a <- SummarizedExperiment::assays(x)
+    c(is(a$X, "dgCMatrix"), a$X[3, 1] == 2, a$half[1, 2] == 1.5,
+      identical(x$n, c(NA, 2L)), identical(x$flag, c(TRUE, NA)))"""
+    assert all(r(code, x=rg.r.to_r(adata)))
+
+
+def test_missing_values_stay_missing_and_can_be_saved(tmp_path):
+    converted = rg.r.from_r(r(EXPERIMENT))
+    r("gc()")
+    converted.write_h5ad(tmp_path / "a.h5ad")
+    adata = ad.read_h5ad(tmp_path / "a.h5ad")
+    np.testing.assert_array_equal(adata.X.toarray(), [[0, 1.5], [0, np.nan], [2, 0]])
+    np.testing.assert_array_equal(adata.layers["counts"], [[1, 2], [3, 4], [5, np.nan]])
+    assert adata.obs.isna().to_numpy().tolist() == [[0, 1, 0], [1, 0, 1], [0, 0, 0]]
+    assert list(adata.obs["f"].cat.categories) == ["lo", "hi"]
+    assert adata.var["symbol"].isna().tolist() == [False, True]
+    assert adata.uns == {"note": "kept"}
+
+
+def test_a_dge_list_brings_its_size_factors():
+    adata = rg.r.from_r(r("edgeR::DGEList(matrix(1:4, 2), norm.factors = c(2, 0.5))"))
+    assert adata.obs["size_factor"].tolist() == [6, 3.5]
+
+
+def test_files(tmp_path):
+    r(f"""se <- {EXPERIMENT}; m <- n <- matrix(1:6, 2); words <- "x"
+    saveRDS(se, "{tmp_path}/se.rds"); saveRDS(words, "{tmp_path}/words.rds")
+    save(se, m, words, file = "{tmp_path}/one.RData"); save(m, n, file = "{tmp_path}/two.RData")""")
+    (tmp_path / "cut.rds").write_bytes((tmp_path / "se.rds").read_bytes()[:200])
+    for name in ("se.rds", "one.RData"):
+        assert rg.read(tmp_path / name).layers["counts"][1].tolist() == [3, 4]
+    for name, reason in [("words.rds", "got a character"), ("two.RData", "among m, n"), ("cut.rds", "cut short")]:
+        with pytest.raises(ValueError, match=reason):
+            rg.read(tmp_path / name)

@@ -1,0 +1,130 @@
+"""The R package as its users meet it: set up by one command, then used from plain Rscript."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from r_support import simulated
+
+import roughgenes as rg
+from roughgenes.r._locate import BRIDGE_SOURCE
+from roughgenes.selectors import METHODS
+
+CLASSES = """
+library(roughgenes)
+suppressMessages({library(SingleCellExperiment); library(edgeR)})
+values <- as.matrix(read.csv("values.csv", row.names = 1))
+label <- read.csv("samples.csv")$label
+genes <- function(x, ...) suppressMessages(selectGenes(x, label, n_genes = 4, ...))
+tables <- list(
+  rowData(genes(SummarizedExperiment(values))), rowData(genes(SingleCellExperiment(list(counts = values)))),
+  fData(genes(ExpressionSet(values))), genes(new("EList", list(E = values)))$genes,
+  genes(values), genes(Matrix::Matrix(values, sparse = TRUE)), genes(DGEList(values))$genes
+)
+for (i in seq_along(tables)) write.csv(tables[[i]], paste0(i, ".csv"))
+for (method in commandArgs(TRUE)) write.csv(panelTable(genes(values, method = method)), paste0(method, ".csv"))
+writeLines(as.character(predict(loadPanel("panel.json"), values)$confidence), "confidence.txt")
+"""
+INTERRUPTS = """
+se <- roughgenes::exampleData()
+interrupted <- function(work) {
+  system(sprintf("(sleep 1; kill -INT %d)", Sys.getpid()), wait = FALSE)
+  tryCatch(suppressMessages(work), interrupt = function(i) "stopped")
+}
+endless <- function() roughgenes::evaluateGenes(se, "label", n_permutations = 1e6)
+cat(interrupted(endless()), interrupted(repeat sum(1:10)), nrow(roughgenes::snr(se, "label", normalize = NULL)), "\\n")
+flush(stdout())
+try(suppressMessages(endless()))
+cat("went on")
+"""
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    """The environment of a user who has run setup-r, and has no Python environment activated."""
+    folders = {os.path.dirname(shutil.which(program)) for program in ("Rscript", "sh")}
+    library = str(tmp_path_factory.mktemp("library"))
+    environment = {"PATH": os.pathsep.join(folders), "HOME": library, "R_LIBS": library}
+    subprocess.run([sys.executable, "-m", "roughgenes", "setup-r"], env=environment, check=True)
+    assert Path(library, "roughgenes").is_dir()
+    return environment
+
+
+def test_every_class_and_method_gives_what_python_gives(plain, tmp_path):
+    adata = simulated(counts=True)
+    adata.to_df().T.to_csv(tmp_path / "values.csv")
+    adata.obs.to_csv(tmp_path / "samples.csv")
+    expected = rg.tl.select(adata, "label", n_genes=4, copy=True)
+    (panel := rg.Panel.from_adata(expected)).save(tmp_path / "panel.json")
+    (tmp_path / "classes.R").write_text(CLASSES)
+    subprocess.run(["Rscript", "classes.R", *METHODS], env=plain, cwd=tmp_path, check=True)
+
+    def from_r(name):
+        return pd.read_csv(tmp_path / f"{name}.csv", index_col=0)
+
+    for number in range(1, 7):
+        pd.testing.assert_frame_equal(from_r(number), expected.var, rtol=1e-5)
+    for method in METHODS:
+        chosen = rg.get.panel(rg.tl.select(adata, "label", method=method, n_genes=4, copy=True))
+        pd.testing.assert_frame_equal(from_r(method), chosen, check_names=False, check_dtype=False)
+    confidence = list(map(float, (tmp_path / "confidence.txt").read_text().split()))
+    assert confidence == pytest.approx(panel.predict(adata)["confidence"].tolist(), abs=1e-12)
+    adata.obs["size_factor"] = adata.X.sum(1)
+    pd.testing.assert_frame_equal(from_r(7), rg.tl.select(adata, "label", n_genes=4, copy=True).var)
+
+
+def test_an_interrupt_stops_python_and_r_and_the_script(plain, tmp_path):
+    (tmp_path / "interrupts.R").write_text(INTERRUPTS)
+    with subprocess.Popen(["Rscript", "interrupts.R"], env=plain, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline().split() == [b"stopped", b"stopped", b"3051"]
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=120)[0] == b""
+            assert process.returncode != 0
+        finally:
+            process.kill()
+
+
+def test_a_missing_python_says_what_to_install(plain):
+    command = ["Rscript", "-e", "roughgenes::exampleData()"]
+    done = subprocess.run(command, env=plain | {"ROUGHGENES_PYTHON": "/none/python"}, capture_output=True, text=True)
+    assert re.search("No Python .* among /none/python.*roughgenes setup-r", done.stderr)
+
+
+def test_the_package_works_inside_rpy2(plain):
+    code = """import roughgenes as rg; from rpy2.robjects import r
+print(r('tryCatch(roughgenes::exampleData(), error = conditionMessage)')[0])
+rg.r.attach()
+rg.tl.select(adata := rg.datasets.golub(), "label", n_genes=2)
+assert list(r('function(x) roughgenes::genePanel(x)$genes')(rg.r.to_r(adata))) == list(rg.get.panel(adata).index)"""
+    assert b"roughgenes.r.attach()" in subprocess.check_output([sys.executable, "-c", code], env=plain)
+
+
+def test_run_script_passes_arguments_and_the_exit_code(tmp_path):
+    (script := tmp_path / "my analysis.R").write_text(
+        "quit(status = nchar(commandArgs(TRUE)[2]) + nrow(snr(matrix(sqrt(1:8), 2), c(1, 1, 2, 2))))"
+    )
+    assert rg.r.run_script(script, ["--first", "a b"]) == 3 + 2
+    with pytest.raises(FileNotFoundError, match="no such R script"):
+        rg.r.run_script(tmp_path / "none.R")
+
+
+def test_a_missing_r_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setenv("R_HOME", str(tmp_path))
+    with pytest.raises(RuntimeError, match="Install R"):
+        rg.r.setup()
+
+
+def test_r_has_every_public_function_and_the_same_version():
+    source = "".join(path.read_text() for path in (BRIDGE_SOURCE / "R").glob("*.R"))
+    public = {f"{space}.{name}" for space in ("tl", "get", "pl") for name in getattr(rg, space).__all__}
+    assert set(re.findall(r'\("((?:tl|get|pl)\.\w+)"', source)) == public
+    assert f"\nVersion: {rg.__version__}\n" in (BRIDGE_SOURCE / "DESCRIPTION").read_text()
