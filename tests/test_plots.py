@@ -147,6 +147,13 @@ def test_samples_in_the_boundary_are_hollow(n_genes):
     assert ax.get_title().startswith(f"Dependency {1 - hollow.mean():.2f}, shuffled 0.")
 
 
+def test_many_samples_are_thinned_in_every_class(adata, monkeypatch):
+    monkeypatch.setattr("roughgenes.pl._samples._MOST_SAMPLES", 20)
+    ax = rg.pl.samples(adata)
+    assert np.reshape([len(dots.get_offsets()) for dots in ax.collections], (2, 2)).sum(1).tolist() == [10, 10]
+    assert "on 20 of 40 samples" in ax.get_title().replace("\n", " ")
+
+
 def test_heatmap_groups_z_scores_in_the_order_of_the_categories(adata):
     adata = adata.copy()
     adata.obs["label"] = pd.Categorical(adata.obs["label"], ["c1", "unused", "c0"])

@@ -147,6 +147,14 @@ def test_noise_and_dropped_samples_are_flagged(written):
     assert "chosen on 30 samples, but the object now has 29" in shown
 
 
+def test_a_panel_gene_that_has_left_the_object_is_flagged(written):
+    adata = simulated()
+    rg.tl.select(adata, "label", n_genes=3, include="g0")
+    page = written(adata[:, 1:], figures=True)
+    assert "Panel genes 'g0' are no longer in the object" in alerts(page)
+    assert "Not drawn (heatmap)" in page
+
+
 def test_an_empty_panel(written):
     adata = simulated()
     with pytest.warns(rg.selectors.NoSignalWarning):

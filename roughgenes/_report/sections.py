@@ -3,6 +3,7 @@
 import pandas as pd
 
 from .. import get
+from .._core.checks import listing
 from .._gate.kind import KIND_NOTES
 from .html import Html, joined, section, table, tag
 from .study import Estimate, Study
@@ -26,6 +27,8 @@ def _warnings(study: Study) -> list[str]:
     found = [str(study.record["warning"])] if study.record["warning"] else []
     if (now := study.class_sizes.sum()) != (then := study.record["n_samples"]):
         found.append(f"The panel was chosen on {then:,} samples, but the object now has {now:,}. Select again.")
+    if lost := [gene for gene in study.record["order"] if gene not in study.adata.var_names]:
+        found.append(f"Panel genes {listing(lost)} are no longer in the object. Select again.")
     if study.estimate is None:
         found.append(f"There is no estimate of accuracy. {study.why_no_estimate}")
     elif not study.beats_chance:

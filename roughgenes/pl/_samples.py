@@ -28,14 +28,17 @@ _MOST_BOXES = 56
 _MOST_BOXED_GENES = 12
 _MOST_DOTS_IN_BOX = 150
 _MOST_CLASSES_BY_DOTS = 6
+_MOST_SAMPLES = 5000  # the cost of the boundary is quadratic, and more dots would only hide each other
 
 
-def _classes(adata: AnnData, selection: Selection) -> list[tuple[str, np.ndarray]]:
+def _classes(
+    adata: AnnData, selection: Selection, among: np.ndarray | slice = slice(None)
+) -> list[tuple[str, np.ndarray]]:
     """Each class's name and samples, in the order of the label column's categories."""
     labels, data = adata.obs[selection.record["params"]["groupby"]], selection.data
     levels = [level_name(level) for level in labels.cat.categories] if hasattr(labels, "cat") else data.classes
     names = [name for name in dict.fromkeys(levels) if name in data.classes]
-    return [(shortened(name), np.flatnonzero(data.y == data.classes.index(name))) for name in names]
+    return [(shortened(name), np.flatnonzero(data.y[among] == data.classes.index(name))) for name in names]
 
 
 def _scale(selection: Selection) -> str:
@@ -141,26 +144,35 @@ def _principal_plane(points: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return left[:, :2] * lengths[:2] * signs, [f"PC{i + 1} of the panel ({shares[i]:.0%})" for i in range(2)]
 
 
-def _boundary(selection: Selection, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
-    """The scaled values, which samples are in the boundary, and the dependency in words."""
+def _thinned(y: np.ndarray) -> np.ndarray:
+    """Every k-th sample of each class, which keeps at least one of it."""
+    step = -(-len(y) // _MOST_SAMPLES)
+    return np.sort(np.concatenate([np.flatnonzero(y == code)[::step] for code in np.unique(y)]))
+
+
+def _boundary(selection: Selection, values: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
+    """Of the samples shown: the scaled values, which are in the boundary, and the dependency in words."""
     data, places = selection.data, np.arange(values.shape[1])
-    space = rough.Space.min_max(values, data.y, 0)
+    space = rough.Space.min_max(values, data.y[shown], 0)
     space = space.with_radius(rough.neighbour_radius(scaled := space.coordinates(places)))
     in_boundary, seed = rough.boundary(space, places), selection.record["params"].get("random_state")
-    shuffled = shuffled_curve(space, data.subjects, 5 if len(values) <= 2000 else 1, seed)[-1]
-    words = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {shuffled:.2f}, at radius {space.radius:.2g}."
-    return scaled, in_boundary, words
+    subjects = None if data.subjects is None else data.subjects[shown]
+    shuffled = shuffled_curve(space, subjects, 5 if len(shown) <= 2000 else 1, seed)[-1]
+    words = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {shuffled:.2f}, at radius {space.radius:.2g}"
+    return scaled, in_boundary, words + f", on {len(shown):,} of {len(data.y):,} samples" * (len(shown) < len(data.y))
 
 
 def samples(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:
     """The samples in the panel's space. Hollow ones are in the boundary: they have a neighbour of another class.
 
     One or two genes are shown as they are, more by two principal components. The boundary is found on all the genes,
-    min-max scaled, at the radius within which the median sample has five others. See `heatmap` for the parameters.
+    min-max scaled, at the radius within which the median sample has five others. More than 5,000 samples are thinned
+    evenly. See `heatmap` for the parameters.
     """
     selection = reopen(adata, key)
-    values, classes = selection.data.logged.matrix.columns(selection.genes), _classes(adata, selection)
-    (scaled, in_boundary, dependency), (n, n_genes) = _boundary(selection, values), values.shape
+    shown = _thinned(selection.data.y)
+    values, classes = selection.data.logged.matrix.columns(selection.genes)[shown], _classes(adata, selection, shown)
+    (scaled, in_boundary, dependency), (n, n_genes) = _boundary(selection, values, shown), values.shape
     if n_genes > 2:
         points, titles = _principal_plane(scaled)
     else:
@@ -185,5 +197,5 @@ def samples(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -
         add_legend(ax, [*entries, (ax.plot([], [], "ko", mfc="none")[0], f"hollow: boundary ({in_boundary.sum():,})")])
         for label, title in zip((ax.xaxis.label, ax.yaxis.label), titles, strict=False):
             label.set(text=title, **PLAIN)
-        set_note(ax, f"{dependency} {selection.record['warning']}")
+        set_note(ax, f"{dependency}. {selection.record['warning']}")
     return ax
