@@ -13,6 +13,8 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build", "conf.py"]
 html_theme = "furo"
 html_title = project
+html_static_path = ["_static"]
+html_css_files = ["vignettes.css"]
 default_role = "py:obj"
 
 autodoc_member_order = "bysource"
@@ -20,7 +22,7 @@ autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
 autodoc_default_options = {"exclude-members": "set_fit_request, set_transform_request"}  # scikit-learn's own
 napoleon_use_ivar = True
-napoleon_use_rtype = False
+napoleon_custom_sections = ["Returns"]  # prose, which would otherwise be cut into one item for each line
 
 myst_heading_anchors = 3
 nb_custom_formats = {".py": ["jupytext.reads", {"fmt": "py:percent"}]}
@@ -29,6 +31,10 @@ nb_execution_in_temp = True
 nb_execution_raise_on_error = True
 nb_execution_timeout = 600  # the first call compiles the kernels
 nb_output_stderr = "remove"  # progress bars
+nb_merge_streams = True
+
+# autodoc does not see names that load on first use.
+vars(roughgenes.r).update({name: getattr(roughgenes.r, name) for name in roughgenes.r.__all__})
 
 # Sphinx reads only below this folder. Git ignores the copy.
 _copy = Path(__file__).with_name("vignettes")
