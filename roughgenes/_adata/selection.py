@@ -10,7 +10,7 @@ from .._core.checks import listing
 from .._gate import Data
 from ..selectors import Selector, by_name
 from .inputs import read_data
-from .records import SELECTION, column_name, gene_columns, stored
+from .records import SELECTION, gene_columns, stored
 
 
 class Selection(NamedTuple):
@@ -23,11 +23,13 @@ class Selection(NamedTuple):
 
 def selection_inputs(adata: AnnData, key: str | None) -> dict[str, Any]:
     """The arguments with which `select` read the object."""
-    params, snr = stored(adata, SELECTION, key)["params"], adata.var.get(column_name("snr", key))
-    inputs = {
-        name: params.get(name) for name in ("candidates", "classes", "covariates", "layer", "normalize", "subject")
-    }
-    return {**inputs, "mask_var": None if snr is None or snr.notna().all() else snr.notna().to_numpy()}
+    record = stored(adata, SELECTION, key)
+    names = ("candidates", "classes", "covariates", "layer", "normalize", "subject")
+    inputs = {name: record["params"].get(name) for name in names}
+    if "mask" not in record:
+        return {**inputs, "mask_var": None}
+    columns = gene_columns(adata, record["mask"]["ids"], record["mask"]["columns"])
+    return {**inputs, "mask_var": columns[columns >= 0]}
 
 
 def stored_selector(record: Mapping[str, Any]) -> Selector:

@@ -58,7 +58,7 @@ def as_matrix(values: Any) -> Matrix:
         on_dask = "dask.array" in sys.modules and isinstance(values, sys.modules["dask.array"].Array)
         return _from_dask(values) if on_dask else _from_store(values)
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if not (isinstance(values, np.ndarray) and values.ndim == 2 and values.size and values.dtype.kind in "fiub"):
         values = check_array(values, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     n_samples, n_genes = values.shape

@@ -175,7 +175,7 @@ class Matrix:
         check_size(job, n_bytes=4 * copies * self.n_samples * len(genes))
         if self.array is not None:
             return take_genes(self.array, genes)
-        out = np.empty((self.n_samples, len(genes)), np.float32)
+        out = np.zeros((self.n_samples, len(genes)), np.float32)
         for rows, piece in self.map(lambda chunk, rows: (rows, as_dense(take_genes(chunk, genes)))):
             out = out.astype(np.promote_types(out.dtype, piece.dtype), copy=False)
             out[rows] = piece

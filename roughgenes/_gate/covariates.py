@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import check_size, listing
+from .._core.containers import as_matrix
 from .._core.matrix import Chunk, Matrix, as_dense, frozen
 from .._core.threads import serial_blas
 from .labels import factorize
@@ -102,9 +103,6 @@ class Adjustment:
             effects: Any = sum(matrix.map(share))
         return cls(design.values.mean(0), effects)
 
-    def shift(self, design: Design, genes: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return (design.values - self.centre) @ self.effects[:, genes]
-
     def apply(self, matrix: Matrix, design: Design) -> Matrix:
         def adjusted(chunk: Chunk, rows: slice) -> Chunk:
             with serial_blas():
@@ -112,3 +110,16 @@ class Adjustment:
             return frozen(np.subtract(as_dense(chunk), shift, out=shift).astype(chunk.dtype, copy=False))
 
         return matrix.in_small_chunks().apply(adjusted)
+
+
+def without_confounding(values: np.ndarray, y: np.ndarray, design: Design | None) -> np.ndarray:
+    """Values to train a classifier on: the covariates' effect stays as noise, but no longer differs between classes.
+
+    New samples are then classified as they are. Adjusting them would hand the classifier their batch,
+    through the error of its estimated effect, and the next cohort has other batches anyway.
+    """
+    if design is None or not values.shape[1]:
+        return values
+    adjustment = Adjustment.fit(as_matrix(values), y, design)
+    class_means = np.array([design.values[y == c].mean(0) for c in range(y.max() + 1)])
+    return (values - ((class_means - adjustment.centre) @ adjustment.effects)[y]).astype(values.dtype)

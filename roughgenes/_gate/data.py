@@ -13,7 +13,7 @@ from .._core.checks import check_choice
 from .._core.containers import as_matrix
 from .._core.matrix import Matrix
 from ..scores.moments import class_moments, snr
-from .covariates import Adjustment, Design
+from .covariates import Adjustment, Design, without_confounding
 from .kind import KIND_NOTES, Kind, recognise
 from .labels import Labels
 from .normalization import Normalization, checked_size_factors, fit_normalization
@@ -106,25 +106,21 @@ class Data:
             return self.filled
         return complete(self.normalization.apply(self.raw, self.size_factors), self.y)
 
-    def _adjusted(self, view: View, adjustment: Adjustment | None) -> View:
+    def _adjusted(self, view: View) -> View:
         if self.design is None:
             return view
-        matrix = (adjustment or Adjustment.fit(view.matrix, self.y, self.design)).apply(view.matrix, self.design)
+        matrix = Adjustment.fit(view.matrix, self.y, self.design).apply(view.matrix, self.design)
         return View(matrix, class_moments(matrix, self.y))
 
     @cached_property
-    def adjustment(self) -> Adjustment | None:
-        return None if self.design is None else Adjustment.fit(self.normalized.matrix, self.y, self.design)
-
-    @cached_property
     def logged(self) -> View:
-        """What `panel` and the classifiers see."""
-        return self._adjusted(self.normalized, self.adjustment)
+        """What `panel` sees."""
+        return self._adjusted(self.normalized)
 
     @cached_property
     def given(self) -> View:
         """What the scores and the published methods see."""
-        return self._adjusted(self.filled, None) if self.kind == "intensities" else self.logged
+        return self._adjusted(self.filled) if self.kind == "intensities" else self.logged
 
     @cached_property
     def eligible(self) -> np.ndarray:
@@ -145,10 +141,8 @@ class Data:
     def snr(self) -> np.ndarray:
         return snr(self.given.moments) * self.eligible
 
-    def like_logged(self, new: "Data", genes: np.ndarray) -> np.ndarray:
-        """These genes of new samples on the scale of `logged`. The new labels are not read."""
+    def classifier_input(self, genes: np.ndarray, new: "Data") -> tuple[np.ndarray, np.ndarray]:
+        """These genes of the training samples and of new ones, whose labels and covariates are not read."""
+        known = without_confounding(self.normalized.matrix.columns(genes, copies=6), self.y, self.design)
         values = self.normalization.apply(new.raw, new.size_factors).keep_genes(genes)
-        columns = filled(values, self.normalized.moments.mean[genes]).columns(np.arange(len(genes)))
-        if self.adjustment is None or new.design is None:
-            return columns
-        return (columns - self.adjustment.shift(new.design, genes)).astype(columns.dtype)
+        return known, filled(values, self.normalized.moments.mean[genes]).columns(np.arange(len(genes)))

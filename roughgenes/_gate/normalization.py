@@ -122,7 +122,7 @@ def _fit_counts(raw: Matrix, view: View, size_factors: np.ndarray | None) -> Nor
     tallies = list(raw.map(lambda chunk, _: (_detected(chunk), _library_sizes(chunk))))
     n_detected, mean = sum(detected for detected, _ in tallies), comparable(moments.mean)
     common = np.flatnonzero(n_detected >= 0.9 * n)
-    is_bulk = len(common) >= max(10, 0.05 * (n_detected > 0).sum())
+    is_bulk = len(common) >= max(10, 0.05 * np.count_nonzero(n_detected))
     measurable = (moments.span > 0) & (mean * np.float32(n) >= min(n, 15) - 0.01) & (n_detected >= 2)
     if is_bulk and np.median(mean[common]) >= 50:  # deep libraries, in which a few reads are background
         measurable &= moments.high >= 10

@@ -3,6 +3,7 @@
 import logging
 import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -63,7 +64,7 @@ def select(arguments: Namespace) -> None:
     panel = rg.Panel.from_adata(adata, n_jobs=arguments.jobs) if arguments.panel else None
     substitutes = rg.get.substitutes(adata) if arguments.substitutes else None
     if arguments.report:
-        rg.report(adata, arguments.report)
+        rg.report(adata, arguments.report, title=f"A gene panel for {Path(arguments.file).name}", n_jobs=arguments.jobs)
     if panel is not None:
         panel.save(arguments.panel)
     if substitutes is not None:

@@ -68,7 +68,7 @@ def _fit_fold(
         with _naming_failures(f"Method {method.name!r} in {name}"):
             chosen += [(method.name, genes) for genes in (method.panels(train) if fixed is None else fixed[index])]
     used = np.unique(np.concatenate([genes for _, genes in chosen]))
-    known, new = train.logged.matrix.columns(used, copies=6), train.like_logged(data.take(split.test), used)
+    known, new = train.classifier_input(used, data.take(split.test))
     if len(used):
         scaler = StandardScaler().set_output(transform="default").fit(known)
         known, new = scaler.transform(known), scaler.transform(new)

@@ -29,7 +29,7 @@ class Method:
         if selector is None or (parameter := _size_parameter(selector)) is None:
             return cls(name, selector, (None,))
         own = getattr(selector, parameter)
-        own = own if isinstance(own, int) else None
+        own = int(own) if isinstance(own, int | np.integer) else None
         return cls(name, selector, tuple(dict.fromkeys(own if size is None else size for size in sizes)))
 
     def check(self, data: Data) -> None:

@@ -31,7 +31,7 @@ def units_by_class(data: Data) -> np.ndarray:
 def _check_class_sizes(data: Data, least: int, scheme: str) -> None:
     sizes, unit = units_by_class(data), "samples" if data.subjects is None else "subjects"
     if sizes.min() < least:
-        ways = ["fewer folds (cv=)"] * (sizes.min() > 2) + ["classes= to leave it out"]
+        ways = ["fewer folds (cv=)"] * int(sizes.min() > 2) + ["classes= to leave it out"]
         ways += ["subject=False if samples of one subject may sit on both sides"] * (data.subjects is not None)
         raise ValueError(
             f"Class {data.classes[sizes.argmin()]!r} has {sizes.min()} {unit}, too few for {scheme}. "

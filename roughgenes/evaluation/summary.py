@@ -73,7 +73,7 @@ def summary_table(
         measures[name] = np.round(correct @ weights, 12), resampling.effective_size(correct, weights)
     # An AUC varies no more than a balanced accuracy of the same value.
     measures["auc"] = auc, measures["balanced_accuracy"][1]
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, (value, effective_size) in measures.items():
         low, high = resampling.interval(value, effective_size)
         columns |= {name: value, f"{name}_low": low, f"{name}_high": high}

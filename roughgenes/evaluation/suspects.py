@@ -19,8 +19,8 @@ def stranger_share(data: Data, random_state: int | None) -> tuple[np.ndarray, np
     for split in tracked(splits, "Folds", len(splits)):
         train = data.take(split.train)
         genes, sizes = selector.choose(train).genes, np.bincount(train.y)
-        unit = train.logged.moments.deviation[genes]
-        known, new = train.logged.matrix.columns(genes) / unit, train.like_logged(data.take(split.test), genes) / unit
+        unit = train.normalized.moments.deviation[genes]
+        known, new = (values / unit for values in train.classifier_input(genes, data.take(split.test)))
         nearest = KDTree(known).query(new, range(1, min(_NEIGHBOURS, sizes.min()) + 1))[1]
         # A large class supplies neighbours by its size alone.
         weights = np.eye(len(sizes))[train.y[nearest]].sum(1) / np.sqrt(sizes)

@@ -6,6 +6,7 @@ from anndata import AnnData
 from .._adata.records import SELECTION, gene_columns, stored
 from .._adata.selection import reopen
 from .._core.checks import check_count
+from ..selectors._substitutes import find_substitutes
 from ._symbols import add_symbols
 
 
@@ -33,12 +34,11 @@ def substitutes(adata: AnnData, *, n_substitutes: int = 3, key: str | None = Non
 
     Returns
     -------
-    A row for each ``gene`` and ``substitute``: its ``rank``, their ``correlation``, the panel's ``separation`` after
+    A row for each ``gene`` and ``substitute``: its ``rank``, their ``correlation`` inside the classes,
+    the panel's ``separation`` after
     the swap, and the ``cost``, the share of the separation that is lost (negative if the swap gains).
     ``cost_if_dropped`` is that of having no substitute.
     """
-    from ..selectors._substitutes import find_substitutes
-
     check_count("n_substitutes", n_substitutes)
     selection = reopen(adata, key)
     table = find_substitutes(selection.selector.task(selection.data), selection.genes, n_substitutes)

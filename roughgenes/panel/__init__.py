@@ -163,20 +163,20 @@ class Panel:
         if len(values) >= 10 and len(blank := var.index[columns][np.isnan(values).all(0)]):
             raise ValueError(f"The panel needs genes that are missing in every sample: {listing(blank)}.")
         reading = self.classifier.read(self.scale, values)
-        problems = self.limits.problems(reading)
+        problems = self.limits.problems(reading, as_cohort=outliers == "error")
         for problem, affected in problems.items():
             if affected.any() and outliers == "error":
                 raise ValueError(
-                    f"{affected.sum()} of {len(samples)} samples cannot be classified ({listing(samples[affected], 4)}): "
-                    f"{problem}. The panel expects {_VALUES[self.scale.kind]} like those of its training range; "
-                    "outliers='skip' classifies the other samples."
+                    f"{affected.sum()} of {len(samples)} samples ({listing(samples[affected], 4)}) cannot be "
+                    f"classified: {problem}. The panel expects {_VALUES[self.scale.kind]} like those of its "
+                    "training range; outliers='skip' classifies the other samples."
                 )
         unusable, predicted = np.any(list(problems.values()), axis=0), reading.scores.argmax(1)
         probabilities = self.calibration.probabilities(reading.scores)
         result = {
             "predicted": pd.Categorical.from_codes(np.where(unusable, -1, predicted), self.classes),
             "confidence": np.where(unusable, np.nan, probabilities.max(1)),
-            "boundary": unusable | self.neighbourhood.in_boundary(probabilities, predicted, reading.distance),
+            "boundary": unusable | self.neighbourhood.in_boundary(probabilities, reading),
         }
         return pd.DataFrame(result, samples.rename("sample"))
 

@@ -1,7 +1,7 @@
 """What a panel computes for a sample: class, confidence, and whether to trust them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -64,15 +64,15 @@ class Neighbourhood:
     radius: float
     reach: float  # past this distance from every class centre, no training sample counts as a neighbour
 
-    def in_boundary(self, probabilities: np.ndarray, predicted: np.ndarray, distance: np.ndarray) -> np.ndarray:
-        n_classes = probabilities.shape[1]
+    def in_boundary(self, probabilities: np.ndarray, reading: Reading) -> np.ndarray:
+        n_classes, predicted = probabilities.shape[1], reading.scores.argmax(1)
         members, sizes = np.eye(n_classes)[self.labels], np.maximum(np.bincount(self.labels, minlength=n_classes), 1)
         near = [
             (cdist(probabilities[rows], self.points) <= self.radius) @ members for rows in blocks(len(predicted), 2048)
         ]
         shares = np.concatenate(near) / sizes
         own = shares[np.arange(len(predicted)), predicted]
-        return (own == 0) | (own < PURE * shares.sum(1)) | (distance > self.reach)
+        return (own == 0) | (own < PURE * shares.sum(1)) | (reading.distance > self.reach) | (reading.missing > 0.5)
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,19 @@ class Limits:
     """Beyond these, a sample is on another scale or of another kind than the training samples."""
 
     distance: float
-    lowest_slope: float
-    highest_slope: float
+    slope_spread: float  # among the training samples; large if the reference genes are of nearly one level
 
-    def problems(self, reading: Reading) -> dict[str, np.ndarray]:
-        gaps = reading.missing > 0.5
-        slope = ~gaps & ((reading.slope < self.lowest_slope) | (reading.slope > self.highest_slope))
+    def _off_scale(self, slope: Any, n_samples: int = 1) -> Any:
+        beyond_noise = np.abs(slope - 1) > self.slope_spread * max(5 / np.sqrt(n_samples), 1.5)
+        return (self.slope_spread < 0.7) & beyond_noise & ((slope < 0.4) | (slope > 2.5))
+
+    def problems(self, reading: Reading, *, as_cohort: bool) -> dict[str, np.ndarray]:
+        """The samples that each problem affects. A cohort can show a wrong scale that no single sample does."""
+        dark, off_scale = reading.missing == 1, self._off_scale(reading.slope)
+        if as_cohort:
+            off_scale = off_scale | self._off_scale(np.median(reading.slope), len(dark))
         return {
-            "most of their panel or reference genes are missing or dark": gaps,
-            "their reference genes do not have the training pattern": slope,
-            "their panel genes lie far outside the training range": ~gaps & (reading.distance > self.distance),
+            "all their panel genes or all their reference genes are missing or dark": dark,
+            "their reference genes do not have the training pattern": off_scale,
+            "their panel genes lie far outside the training range": reading.distance > self.distance,
         }

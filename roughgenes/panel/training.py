@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from .._core.containers import as_matrix
 from .._core.progress import tracked
 from .._gate import Data
-from .._gate.covariates import Adjustment
+from .._gate.covariates import without_confounding
 from ..evaluation.lda import ShrunkenLDA
 from ..evaluation.splits import inner_splits
 from ..scores.order import evenly_spaced
@@ -29,11 +28,7 @@ def fit_classifier(
     values = scale.apply(data.raw.columns(np.concatenate([genes, reference])))[:, : len(genes)]
     known = ~np.isnan(values)
     values = np.where(known, values, values.sum(0, where=known) / np.maximum(known.sum(0), 1))
-    if data.design is not None:
-        # The next cohort has other batches. Their effect stays in as noise, but must not pass for that of the class.
-        shift = Adjustment.fit(as_matrix(values), data.y, data.design).shift(data.design)
-        values -= np.array([shift[data.y == c].mean(0) for c in range(len(data.classes))])[data.y]
-    lda = ShrunkenLDA().fit(values, data.y)
+    lda = ShrunkenLDA().fit(without_confounding(values, data.y, data.design), data.y)
     return reference, scale, Classifier(lda.coef_, lda.intercept_, lda.means_, lda.spread_)
 
 
@@ -50,7 +45,9 @@ def read_out_of_fold(
             values = data.raw.take_samples(test_rows).columns(np.concatenate([genes, reference]))
             readings.append(classifier.read(scale, values))
         else:
-            readings.append(Reading(np.zeros((n_test, len(data.classes))), *np.ones((2, n_test)), np.zeros(n_test)))
+            readings.append(
+                Reading(np.zeros((n_test, len(data.classes))), np.ones(n_test), np.ones(n_test), np.zeros(n_test))
+            )
         labels.append(data.y[test_rows])
     return Reading(*map(np.concatenate, zip(*readings, strict=True))), np.concatenate(labels)
 
@@ -83,5 +80,4 @@ def fit_neighbourhood(probabilities: np.ndarray, y: np.ndarray, distance: np.nda
 
 def fit_limits(reading: Reading) -> Limits:
     """Wide enough for any real sample from another laboratory."""
-    slack = 1.5 * np.abs(reading.slope - 1).max()
-    return Limits(max(8, 3 * float(reading.distance.max())), float(min(0.4, 1 - slack)), float(max(2.5, 1 + slack)))
+    return Limits(max(12, 4 * float(reading.distance.max())), float(np.sqrt(np.mean((reading.slope - 1) ** 2))))

@@ -94,7 +94,8 @@ class Conflicts:
         if self._held is not None:
             yield from map(self._held.take, blocks(len(self._held.first), PAIRS_IN_BATCH))
             return
-        kept, n_pairs = [], 0
+        kept: list[Pairs] = []
+        n_pairs = 0
         for batch in self._list():
             yield batch
             n_pairs += len(batch.first)

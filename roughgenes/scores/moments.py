@@ -102,7 +102,7 @@ def _of_sparse(chunk: Chunk, y: np.ndarray, counts: np.ndarray) -> Moments:
     sums = np.zeros((len(counts), chunk.shape[1], 2))
     extremes = np.tile([np.inf, -np.inf, 0], (chunk.shape[1], 1))
     _sparse_sums(chunk.data, chunk.indices, chunk.indptr, y, sums, extremes)
-    low, high, n_stored = extremes.T
+    low, high, n_stored = extremes[:, 0], extremes[:, 1], extremes[:, 2]
     has_zero = n_stored < len(y)
     means = sums[..., 0] / np.maximum(counts, 1)[:, None]
     squares = np.abs(sums[..., 1] - means * sums[..., 0])

@@ -9,6 +9,7 @@ from .._core.threads import blocks, gene_blocks, run
 from .scaling import scaled
 
 _DISTANCES_IN_MEMORY = 2**24
+_DISTANCES_IN_BLOCK = 2**22
 _GENES_IN_CACHE = 1024
 
 
@@ -125,7 +126,10 @@ def check_relief_size(n_samples: int, n_genes: int) -> None:
 def relief(values: np.ndarray, low: np.ndarray, span: np.ndarray, y: np.ndarray, n_neighbors: int) -> np.ndarray:
     """Mean difference to the nearest misses minus that to the nearest hits, per gene range."""
     n, values = len(y), scaled(values, low, span)
-    out, pieces = np.zeros(values.shape[1]), blocks(n, n if n * n <= _DISTANCES_IN_MEMORY else max(64, 2**22 // n))
+    out, pieces = (
+        np.zeros(values.shape[1]),
+        blocks(n, n if n * n <= _DISTANCES_IN_MEMORY else max(64, _DISTANCES_IN_BLOCK // n)),
+    )
     for rows in tracked(pieces, "ReliefF", len(pieces)):
         _add_block(values, y, min(n_neighbors, n), rows, out)
     return out / n

@@ -1,7 +1,7 @@
 """What all selectors share: the scikit-learn interface, the gate, and which genes may be chosen."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._core.threads import serial_blas, threads
 from .._gate import Data, encode_labels, gene_positions
 from .._gate.normalized import before_normalizer
 from ..rough import Space
-from ._signal import no_signal_note
+from ._signal import DOUBTFUL, signal_p_value
 
 RANKING_SIZE = 10
 
@@ -54,7 +54,7 @@ class Choice:
 
     genes: np.ndarray  # columns, in the order chosen
     stop_reason: str = "reached the number of genes"
-    warning: str | None = None
+    p_value: float | None = None  # of the test for signal, if the method has run it
     space: Space | None = None  # of these genes, if the method has a relation of its own
     scores: dict[str, np.ndarray] = field(default_factory=dict)  # the method's own, by column
 
@@ -136,19 +136,26 @@ class Selector(SelectorMixin, BaseEstimator):
                 return Choice(np.zeros(0, int), reason if data.screen is None else "no gene is among the candidates")
             return self._choose(task)
 
-    def choose_and_warn(self, data: Data) -> Choice:
+    def _doubt(self, data: Data, choice: Choice) -> str | None:
+        task, p_value = self.task(data), choice.p_value
+        if p_value is None and len(choice.genes):
+            with threads(self.n_jobs), serial_blas():
+                p_value = signal_p_value(data, task.candidates, self.random_state)
+        if p_value is not None and p_value > DOUBTFUL:
+            outcome = "The panel may be noise" if len(choice.genes) > len(task.required) else "No gene was chosen"
+            return f"Found no signal: shuffled labels give genes as good (p = {p_value:.2f}). {outcome}."
+        if not len(choice.genes):
+            return f"The panel is empty: {choice.stop_reason}."
+        if len(task.candidates) < (self.n_genes or 0):
+            return f"Only {len(task.candidates)} genes are eligible, fewer than n_genes={self.n_genes}."
+        return None
+
+    def choose_and_warn(self, data: Data) -> tuple[Choice, str | None]:
         """As `choose`, with a warning if the panel is empty, short, or no better than chance."""
         choice = self.choose(data)
-        warning = choice.warning or (None if len(choice.genes) else f"The panel is empty: {choice.stop_reason}.")
-        if warning is None:
-            with threads(self.n_jobs):
-                task = self.task(data)
-                warning = no_signal_note(data, task.candidates, self.random_state)
-            if warning is None and len(task.candidates) < (self.n_genes or 0):
-                warning = f"Only {len(task.candidates)} genes are eligible, fewer than n_genes={self.n_genes}."
-        if warning is not None:
-            warnings.warn(warning, NoSignalWarning, stacklevel=3)
-        return replace(choice, warning=warning)
+        if (doubt := self._doubt(data, choice)) is not None:
+            warnings.warn(doubt, NoSignalWarning, stacklevel=3)
+        return choice, doubt
 
     def fit(self, X: Any, y: Any, *, subject: Any = None, covariates: Any = None, size_factors: Any = None) -> Self:
         """Choose genes from a samples x genes matrix; the keywords take one value or row for each sample."""
@@ -166,7 +173,7 @@ class Selector(SelectorMixin, BaseEstimator):
                 size_factors=size_factors,
             )
             data.log_kind()
-            choice = self.choose_and_warn(data)
+            choice, _ = self.choose_and_warn(data)
         self.order_, self.stop_reason_, self.kind_ = choice.genes, choice.stop_reason, data.kind
         return self
 

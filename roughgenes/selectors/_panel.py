@@ -1,46 +1,81 @@
 """The default method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import fdtri
 
-from .._gate import Data
+from .._core.progress import tracked
+from ..scores.order import comparable
+from ..scores.separation import Separation, one_distance
 from ._base import Choice, Selector, Task
+from ._signal import HOPELESS, signal_p_value
+
+_SEPARATED = 50  # d^2 at which the best linear rule errs on 1 sample in 5,000
+_LEAST_GAIN = 0.03
 
 
-class Separation:
-    def __init__(self, data: Data, genes: np.ndarray) -> None:
-        moments = data.logged.moments
-        self.residuals = (data.logged.matrix.columns(genes) - moments.means[:, genes][data.y]).astype(np.float32)
-        self.dof = len(data.y) - len(data.classes)
-        sd = np.sqrt(moments.within[genes] / self.dof)
-        self.sd, unit = sd + 1e-9, sd + 0.3 * np.median(sd) + 1e-9
-        a, b = np.triu_indices(len(data.classes), 1)
-        self.left = (moments.means[a] - moments.means[b])[:, genes] / unit
-        self.variance, self.squared, self.factors = np.ones(len(genes)), np.zeros(len(a)), []  # type: ignore
+def separation_for(task: Task, needed: np.ndarray, size: int) -> Separation:
+    view = task.data.logged
+    return Separation(view.matrix, task.data.y, view.moments, task.candidates, needed, size)
 
-    def losses(self) -> np.ndarray:
-        return np.exp(-(self.squared[:, None] + self.left**2 / np.maximum(self.variance, 1e-9)) / 8).sum(0)
 
-    def add(self, g: int) -> None:
-        column = 0.4 * (self.residuals[:, g] @ self.residuals) / self.dof / self.sd / self.sd[g]
-        column[g] = 1
-        factor = (column - sum(f * f[g] for f in self.factors)) / np.sqrt(self.variance[g])
-        step = self.left[:, g] / np.sqrt(self.variance[g])
-        self.squared, self.left = self.squared + step**2, self.left - np.outer(step, factor)
-        self.variance = self.variance - factor**2
-        self.factors.append(factor)
+def _ceiling(n_classes: int) -> int:
+    return min(12 + 4 * (n_classes - 2), max(40, 2 * n_classes))
+
+
+def _beats_chance(task: Task, genes: np.ndarray, expected: float) -> np.ndarray:
+    """Whether each gene's F statistic is one that only `expected` of the candidates would reach by chance."""
+    moments, k = task.data.logged.moments, len(task.data.classes)
+    df = len(task.data.y) - k
+    limit = fdtri(k - 1, df, 1 - min(1, expected / len(task.candidates)))
+    return moments.between[genes] / (k - 1) > limit * moments.within[genes] / df
+
+
+def _reason_to_stop(task: Task, genes: np.ndarray, now: np.ndarray, with_next: np.ndarray) -> str | None:
+    """`genes` ends with the next one; `now` and `with_next` are d^2 by pair."""
+    if now.min() >= _SEPARATED:
+        return "every pair of classes is separated"
+    if one_distance(with_next) ** 2 < (1 + _LEAST_GAIN) * one_distance(now) ** 2:
+        return f"the next gene would add less than {_LEAST_GAIN:.0%} to the squared separation"
+    if _beats_chance(task, genes[:-1], 0.001).all() and not _beats_chance(task, genes[-1:], 0.1)[0]:
+        return "the next gene is no better than the best of noise"
+    return None
 
 
 @dataclass(eq=False, repr=False)
 class PanelSelector(Selector):
-    """The default method."""
+    """The default: each gene is the one that adds most to the distance between the classes, given those before.
+
+    The distance is Mahalanobis', with moderated variances and shrunken correlations, on log-like values; the pairs of
+    classes that are still close count most. With ``n_genes=None`` it chooses the size from the training data, and
+    no genes if a permutation test finds no sign of signal. See `Selector` for the parameters.
+    """
+
+    def _grow(self, task: Task, size: int) -> Choice:
+        separation, panel, squared = separation_for(task, task.required, size), list[int](), np.zeros(0)
+        required = np.searchsorted(separation.genes, task.required).tolist()
+        steps = range(min(max(size, len(required)), len(separation.genes)))
+        for step in tracked(steps, "Choosing genes", len(steps)):
+            trials = separation.squared_if_added(panel)
+            distances = comparable(one_distance(trials))
+            distances[panel] = -1
+            best = required[step] if step < len(required) else int(distances.argmax())
+            may_stop = task.n_genes is None and step >= max(1, len(required))
+            if may_stop and (
+                reason := _reason_to_stop(task, separation.genes[[*panel, best]], squared, trials[:, best])
+            ):
+                return Choice(separation.genes[panel], reason)
+            panel, squared = [*panel, best], trials[:, best]
+        return Choice(separation.genes[panel])
 
     def _choose(self, task: Task) -> Choice:
-        separation, chosen, required = Separation(task.data, task.candidates), [], task.among(task.candidates)  # type: ignore
-        for step in range(task.size):
-            losses = separation.losses()
-            losses[chosen] = np.inf
-            chosen.append(required[step] if step < len(required) else int(losses.argmin()))
-            separation.add(chosen[-1])
-        return Choice(task.candidates[chosen])
+        if task.n_genes is not None:
+            return self._grow(task, task.n_genes)
+        p_value = signal_p_value(task.data, task.candidates, self.random_state)
+        if p_value > HOPELESS:
+            return Choice(task.required, "found no signal", p_value=p_value)
+        choice = self._grow(task, _ceiling(len(task.data.classes)))
+        if choice.stop_reason == Choice.stop_reason:
+            choice = replace(choice, stop_reason="reached the largest size that is chosen automatically")
+        return replace(choice, p_value=p_value)

@@ -89,7 +89,8 @@ def dependency(
 
 def _disjoint_reducts(space: rough.Space, n_reducts: int) -> list[np.ndarray]:
     """Each from the genes that the earlier ones left, while those still reach the dependency of all."""
-    left, reducts = np.arange(len(space.unit)), []
+    reducts: list[np.ndarray] = []
+    left = np.arange(len(space.unit))
     full = rough.dependency(space, left)
     while len(reducts) < n_reducts and len(left) and 0 < full <= rough.dependency(space, left):
         reducts.append(left[rough.forward_reduct(space.of_genes(left), np.arange(len(left)))])

@@ -130,7 +130,7 @@ def select(
         inputs |= {"subject": subject_column(adata, groupby, subject), "candidates": candidates}
         data, _ = read_data(adata, groupby, normalize=normalize, mask_var=mask_var, **inputs)
         reference = _reference_class(adata.obs[groupby], data, reference)
-        choice = selector.choose_and_warn(data)
+        choice, doubt = selector.choose_and_warn(data)
         scores = {"snr": data.snr, **independence_columns(data, weight), **choice.scores}
         dependencies, radius = dependency_columns(data, choice, random_state)
 
@@ -154,8 +154,10 @@ def select(
         "panel": panel,
         "radius": radius,
         "stop_reason": choice.stop_reason,
-        "warning": choice.warning or "",
+        "warning": doubt or "",
     }
+    if data.mask is not None:
+        record["mask"] = {"ids": ids[data.mask].to_numpy(object), "columns": np.flatnonzero(data.mask)}
 
     adata = target(adata, copy)
     write_scores(adata, data, {column_name(name, key_added): values for name, values in scores.items()}, groupby)

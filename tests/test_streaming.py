@@ -1,0 +1,142 @@
+"""Matrices that are sparse, on disk or on a cluster give the results of the same matrix in memory."""
+
+import os
+import signal
+import threading
+import time
+import tracemalloc
+
+import anndata as ad
+import dask.array as da
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from scipy import sparse
+from simulated import annotated, counts, logs
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import roughgenes as rg
+from roughgenes._core import containers, progress, threads
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*zarr")
+
+
+def cells():
+    X, y = counts(n=240, p=400, k=3, level=-1)
+    adata = annotated(X, y, batch=np.arange(240) % 2)
+    adata.obs.iloc[:45, 0] = np.nan  # more than a chunk
+    return adata
+
+
+def assert_same_selection(adata, **options):
+    expected = rg.tl.select(cells(), "label", n_genes=5, copy=True, **options)
+    rg.tl.select(adata, "label", n_genes=5, **options)
+    pd.testing.assert_frame_equal(adata.var, expected.var, atol=1e-5)
+    pd.testing.assert_frame_equal(rg.get.panel(adata), rg.get.panel(expected), atol=1e-5)
+
+
+@pytest.fixture(params=["csr", "h5ad", "h5ad csr", "zarr", "zarr csr", "dask"])
+def streamed(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(containers, "CHUNK_VALUES", 12_000)
+    adata = cells()
+    if "csr" in request.param:
+        adata.X = sparse.csr_matrix(adata.X)
+    if "h5ad" in request.param:
+        adata.write_h5ad(tmp_path / "cells.h5ad")
+        return ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    if "zarr" in request.param:
+        adata.write_zarr(tmp_path / "cells.zarr")
+        return rg.read(tmp_path / "cells.zarr", backed=True)
+    if request.param == "dask":
+        adata.X = da.from_array(adata.X, chunks=(40, 150))
+    return adata
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "snrs", "weight": "mutual_info"}, {"covariates": "batch"}], ids=str)
+def test_select(streamed, options):
+    assert_same_selection(streamed, **options)
+
+
+def test_evaluate_and_predict(streamed):
+    results = []
+    for adata in (streamed, cells()):
+        rg.tl.select(adata, "label", n_genes=3)
+        rg.tl.evaluate(adata, "label", n_genes=3, cv=2)
+        results.append((rg.get.evaluation(adata), rg.Panel.from_adata(adata).predict(adata)))
+    for found, expected in zip(*results, strict=True):
+        pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+
+
+def test_a_sparse_matrix_is_never_made_dense():
+    rng, n, p = np.random.default_rng(0), 40_000, 3000
+    X = sparse.random_array((n, p), density=0.005, format="csr", dtype="f4", rng=rng)
+    X.data = np.ceil(X.data * 6)
+    X = sparse.hstack([sparse.csr_array((np.arange(n) % 2 * 3.0)[:, None].astype("f4")), X], format="csr")
+    adata = annotated(X, np.arange(n) % 2)
+    rg.tl.select(adata[:2000].copy(), "label")  # compiles
+    tracemalloc.start()
+    rg.tl.select(adata, "label")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert rg.get.panel(adata).index[0] == "g0"
+    assert peak < 4 * n * p / 4
+
+
+def test_single_cells_beat_the_top_two_markers_of_each_class(public):
+    adata = public("sc_pbmc_facs")
+    adata.obs["split"] = np.where(np.arange(adata.n_obs) % 3, "train", "test")
+    train = adata[adata.obs["split"] == "train"]
+    ranks = pd.DataFrame(rg.pp.Normalizer().fit_transform(train.X).toarray()).rank()
+    markers = np.unique(np.argsort(-ranks.groupby(train.obs["label"].to_numpy()).mean().to_numpy())[:, :2])
+    rg.tl.evaluate(adata, "label", n_genes=20, cv="split")
+    rg.tl.evaluate(adata, "label", methods="all", mask_var=markers, cv="split", key_added="markers")
+    ours, theirs = (rg.get.evaluation(adata, key=key)["balanced_accuracy"].item() for key in (None, "markers"))
+    assert ours > theirs + 0.03
+
+
+def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
+    def kill_once(block, flag):
+        try:
+            flag.touch(exist_ok=False)
+        except FileExistsError:
+            return block
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster):
+        adata = cells()
+        blocks = da.from_array(adata.X, chunks=(40, 400))
+        adata.X = da.concatenate([blocks[:120], blocks[120:].map_blocks(kill_once, tmp_path / "a", meta=blocks._meta)])
+        assert_same_selection(adata)
+        judge = make_pipeline(FunctionTransformer(kill_once, kw_args={"flag": tmp_path / "b"}), GaussianNB())
+        with joblib.parallel_config(backend="dask"):
+            on_cluster = rg.tl.evaluate(cells(), "label", n_genes=3, classifiers=judge, copy=True)
+    assert (tmp_path / "a").exists()
+    assert (tmp_path / "b").exists()
+    here = rg.tl.evaluate(cells(), "label", n_genes=3, classifiers=judge, copy=True)
+    pd.testing.assert_frame_equal(rg.get.evaluation(on_cluster), rg.get.evaluation(here))
+
+
+def test_an_interrupt_leaves_the_other_blocks_undone():
+    done = []
+
+    def task(number):
+        if threading.current_thread() is threading.main_thread() and number > 4:
+            signal.raise_signal(signal.SIGINT)
+        time.sleep(0.002)
+        done.append(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.run(task, range(5000))
+    assert len(done) < 2500
+
+
+def test_long_work_shows_progress(monkeypatch, capsys):
+    adata = annotated(*logs(p=3000))
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    rg.tl.independence(adata, "label", n_jobs=1)
+    assert "Independence" in capsys.readouterr().err
