@@ -21,6 +21,7 @@ for (file in commandArgs(TRUE)) {
     times <- apply(replicate(if (both()[1] > 1000) 3 else 15, both()), 1, median)
     target <- 1.2 * times[1] + 20
     verdict <- if (times[2] > target) " missed" else ""
-    cat(sprintf("%-16s %-16s %10.1f %10.1f %10.1f%s\n", sub(".h5ad", "", basename(file)), name, times[1], times[2], target, verdict))
+    data <- sub(".h5ad", "", basename(file))
+    cat(sprintf("%-16s %-16s %10.1f %10.1f %10.1f%s\n", data, name, times[1], times[2], target, verdict))
   }
 }

@@ -19,6 +19,7 @@ EXPERIMENT = """SummarizedExperiment::SummarizedExperiment(
 @pytest.mark.parametrize("r_class", R_CLASSES)
 def test_there_and_back(r_class):
     adata = simulated(counts=True)
+    adata.var["name"] = ["", "NA", "IL-1\u03b2", "x" * 20_000] * 50
     rg.tl.select(adata, "label", n_genes=1)
     rg.tl.evaluate(adata, "label", n_genes=1)
     x = rg.r.to_r(adata, r_class)

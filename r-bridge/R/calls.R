@@ -7,7 +7,7 @@ run_tool <- function(name, x, options, assay) {
   assay <- chosen_assay(x, if (is.null(assay)) options[["layer"]] else assay)
   options$layer <- if (assay != "X") assay # X is how Python's main matrix is called in R
   options$copy <- NULL
-  changes <- call_python(name, options, object_parts(named$x, assay))
+  changes <- call_python(name, options, object_parts(named$x, assay, options$groupby))
   list(x = with_changes(named$x, changes), returned = changes$returned)
 }
 

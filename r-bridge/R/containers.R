@@ -33,10 +33,16 @@ list_container <- function(values, samples) {
     assay = function(x, name) x[[values]],
     genes = function(x) as.data.frame(x[["genes"]]),
     samples = function(x) as.data.frame(x[[samples]]),
-    metadata = function(x) x[["metadata"]],
+    metadata = function(x) {
+      if (is.null(attr(x, "metadata"))) attr(x[["genes"]], "metadata") else attr(x, "metadata")
+    },
     set_genes = setter("genes", 1),
     set_samples = setter(samples, 2),
-    set_metadata = function(x, value) `[[<-`(x, "metadata", if (length(value)) value)
+    set_metadata = function(x, value) {
+      # voom() hands on $genes alone, and an evaluation must still know where its columns came from.
+      if (isS4(x) && !is.null(x[["genes"]]) && SOURCES %in% names(value)) attr(x$genes, "metadata") <- value[SOURCES]
+      `attr<-`(x, "metadata", if (length(value)) value) # as an element, it would be printed in full
+    }
   )
 }
 
@@ -111,7 +117,7 @@ as_container <- function(x) {
 from_result_table <- function(table) {
   x <- attr(table, "roughgenes")
   attr(table, "roughgenes") <- NULL
-  if (is.null(x$genes) || !isTRUE(x$by_gene)) return(x)
+  if (!x$by_gene) return(x)
   rows <- match(rownames(table), rownames(x$genes))
   if (anyNA(rows)) fail("The rows of this result have been renamed, so they no longer match its matrix.")
   if (!identical(rows, seq_len(nrow(x$values)))) {
@@ -149,10 +155,14 @@ chosen_assay <- function(x, assay, preferred = "logcounts") {
   if (!length(names)) fail("The object has no assay.")
   if (is.null(assay)) return(c(intersect(preferred, names), names)[1])
   found <- if (is.numeric(assay)) names[assay] else assay
-  if (length(found) != 1 || !found %in% names) fail("There is no assay ", deparse(assay), "; there are: ", toString(names), ".")
+  if (length(found) != 1 || !found %in% names) {
+    fail("There is no assay ", deparse(assay), "; there are: ", toString(names), ".")
+  }
   found
 }
 
+# Which labels each gene column was derived from.
+SOURCES <- "roughgenes_sources"
 # Labels and the like that were passed as vectors are kept under this name, out of the user's sample table.
 GIVEN <- "roughgenes_given"
 # Genes without names are known by this column, which follows them through subsetting.
@@ -160,13 +170,14 @@ ROW_NUMBER <- "roughgenes_row"
 
 gene_ids <- function(x, genes) {
   names <- rownames(shaped(x))
-  if (is.null(names) && !is.null(genes[[ROW_NUMBER]])) as.character(genes[[ROW_NUMBER]]) else ids_of(names, nrow(shaped(x)))
+  if (is.null(names) && !is.null(genes[[ROW_NUMBER]])) names <- as.character(genes[[ROW_NUMBER]])
+  ids_of(names, nrow(shaped(x)))
 }
 
 stored_results <- function(x) {
   metadata <- container(x)$metadata(x)
   is_record <- function(value) is.list(value) && all(c("format", "result", "version") %in% names(value))
-  metadata[vapply(metadata, is_record, NA) | names(metadata) == "roughgenes_sources"]
+  metadata[vapply(metadata, is_record, NA) | names(metadata) == SOURCES]
 }
 
 recorded_assays <- function(x) unique(unlist(lapply(stored_results(x), function(record) record$params$layer)))
@@ -178,15 +189,25 @@ sample_columns <- function(x) {
   c(columns, given[match(colnames(shaped(x)), rownames(given)), setdiff(names(given), names(columns)), drop = FALSE])
 }
 
+# Python would call logical classes "True" and "False", which equal nothing in R.
+with_spelled_labels <- function(samples, groupby, results) {
+  recorded <- lapply(results, function(record) if ("TRUE" %in% record$params$classes) record$params$groupby)
+  for (name in intersect(c(groupby, unlist(recorded)), names(samples))) {
+    if (is.logical(samples[[name]])) samples[[name]] <- factor(samples[[name]])
+  }
+  samples
+}
+
 size_factors <- function(x, samples) {
   if (inherits(x, "DGEList")) samples[["lib.size"]] * samples[["norm.factors"]] else samples[["sizeFactor"]]
 }
 
 # What Python makes an AnnData of. The first assay becomes X.
-object_parts <- function(x, assays) {
+object_parts <- function(x, assays, groupby = NULL) {
   kind <- container(x)
   genes <- plain_columns(kind$genes(x))
-  samples <- sample_columns(x)
+  results <- stored_results(x)
+  samples <- with_spelled_labels(sample_columns(x), groupby, results)
   values <- lapply(structure(assays, names = assays), function(name) plain_matrix(kind$assay(x, name)))
   size <- dim(values[[1]])
   if (!all(size)) fail("The object has ", size[1], " genes and ", size[2], " samples.")
@@ -199,6 +220,6 @@ object_parts <- function(x, assays) {
     sample_ids = ids_of(colnames(shaped(x)), size[2]),
     genes = genes,
     samples = samples,
-    metadata = stored_results(x)
+    metadata = results
   )
 }

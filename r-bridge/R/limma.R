@@ -11,10 +11,15 @@ fit_rows <- function(x, fit) {
   theirs <- ids_of(theirs)
   if (identical(unname(ours), unname(theirs))) return(seq_along(ours))
   if (length(twice <- unique(c(ours[duplicated(ours)], theirs[duplicated(theirs)])))) {
-    fail("Gene ids repeat (", toString(twice, 60), "), so the fit cannot be joined. Fit the same genes in the same order, or make the ids unique.")
+    fail(
+      "Gene ids repeat (", toString(twice, 60), "), so the fit cannot be joined. ",
+      "Fit the same genes in the same order, or make the ids unique."
+    )
   }
   rows <- match(theirs, ours)
-  if (all(is.na(rows))) fail("The fit and x have no gene id in common: ", toString(theirs, 40), " against ", toString(ours, 40))
+  if (all(is.na(rows))) {
+    fail("The fit and x have no gene id in common: ", toString(theirs, 40), " against ", toString(ours, 40))
+  }
   rows
 }
 

@@ -28,6 +28,8 @@ python_options <- function(options, x = NULL) {
   for (name in intersect(GENE_OPTIONS, names(options))) {
     options[name] <- list(gene_option(options[[name]], nrow(shaped(x)), name))
   }
+  classes <- names(options) %in% c("classes", "reference") & vapply(options, is.logical, NA)
+  options[classes] <- lapply(options[classes], as.character)
   if (is.list(options[["cv"]])) {
     options$cv <- lapply(unname(options$cv), function(pair) lapply(unname(pair), zero_based, ncol(shaped(x)), "cv"))
   }
@@ -43,7 +45,8 @@ python_options <- function(options, x = NULL) {
 # The columns that an option gives by value, or NULL if it names columns.
 given_columns <- function(value, option, samples, n) {
   if (option == "cv" && (is.list(value) || length(value) == 1)) return(NULL)
-  are_names <- is.character(value) && (length(value) == 1 || option == "covariates" && (length(value) != n || all(value %in% names(samples))))
+  are_names <- is.character(value) &&
+    (length(value) == 1 || option == "covariates" && (length(value) != n || all(value %in% names(samples))))
   if (is.null(value) || isFALSE(value) || are_names) return(NULL)
   is_table <- option == "covariates" && (is.list(value) || length(dim(value)) == 2)
   columns <- if (is_table) as.data.frame(value) else structure(list(value), names = SAMPLE_OPTIONS[[option]])
@@ -51,7 +54,8 @@ given_columns <- function(value, option, samples, n) {
   if (length(plain) != length(columns) || any(lengths(plain) != n)) {
     fail(
       option, " must name a column of the sample annotation, or have a value for each of the ", n, " samples; got a ",
-      class(value)[1], " of ", NROW(value), if (NROW(value) != n) ". Samples belong in columns", "."
+      class(value)[1], " of ", NROW(value),
+      if (is.atomic(value) && NROW(value) != n) ". Samples belong in columns", "."
     )
   }
   lapply(plain, unname)

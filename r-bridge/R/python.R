@@ -21,15 +21,16 @@ candidate_pythons <- function() {
 }
 
 has_roughgenes <- function(python) {
-  code <- "import sys, importlib.util as u; del sys.path[0]; sys.exit(not all(map(u.find_spec, ['roughgenes', 'rpy2'])))"
-  file.exists(python) && system2(python, c("-c", shQuote(code)), stdout = FALSE, stderr = FALSE) == 0
+  code <- "import importlib.util as u; assert u.find_spec('roughgenes') and u.find_spec('rpy2')"
+  file.exists(python) && system2(python, c("-Pc", shQuote(code)), stdout = FALSE, stderr = FALSE) == 0
 }
 
 choose_python <- function() {
   candidates <- candidate_pythons()
   python <- Find(has_roughgenes, candidates)
   if (is.null(python)) {
-    fail("No Python with roughgenes and rpy2 was found", if (length(candidates)) " among ", toString(candidates), ". ", SETUP_ADVICE)
+    tried <- if (length(candidates)) paste(" among", toString(candidates))
+    fail("No Python with roughgenes and rpy2 was found", tried, ". ", SETUP_ADVICE)
   }
   # Only the folder is resolved: the program in a virtual environment is a link out of it.
   Sys.setenv(RETICULATE_PYTHON = file.path(normalizePath(dirname(python)), basename(python)))
@@ -56,14 +57,16 @@ start_python <- function() {
   )
   versions <- c(getNamespaceVersion("roughgenes"), getOption("roughgenes.python_version"))
   if (versions[1] != versions[2]) {
-    warning("roughgenes is ", versions[1], " in R but ", versions[2], " in Python. Run `roughgenes setup-r`.", call. = FALSE)
+    advice <- " in Python. Run `roughgenes setup-r` again."
+    warning("roughgenes is ", versions[1], " in R but ", versions[2], advice, call. = FALSE)
   }
 }
 
 # Python's messages name Python's functions.
 R_NAMES <- c(
   "rg.tl.select" = "selectGenes()", "rg.tl.evaluate" = "evaluateGenes()", "rg.tl.rough_view" = "roughView()",
-  "rg.tl.snr" = "snr()", "rg.tl.independence" = "independence()", "rg.r.limma" = "the argument `fit`", "adata.T" = "t()"
+  "rg.tl.snr" = "snr()", "rg.tl.independence" = "independence()",
+  "rg.r.limma" = "the argument `fit`", "adata.T" = "t()"
 )
 
 with_r_names <- function(text) {
@@ -82,7 +85,7 @@ pass_on_interrupt <- function() {
 # `name` is a function of the Python package, such as "tl.select"; `parts` become its first argument.
 call_python <- function(name, options, parts = list()) {
   if (is.null(getOption("roughgenes.entry"))) start_python()
-  force(options)
+  force(options) # so that their errors are raised here, not inside Python
   force(parts)
   outcome <- getOption("roughgenes.entry")(name, parts, options)
   for (note in outcome$notes) if (note$kind == "warning") warning(note$text, call. = FALSE) else message(note$text)

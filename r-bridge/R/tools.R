@@ -31,7 +31,7 @@
 #' @param assay The name of the assay; by default `"logcounts"`, or else the first.
 #' @return `x` in its own class. Its `rowData`, `fData` or `$genes` gains `snr`, `distinctiveness`, `independence`,
 #'   `score` and the logical `reduct`, which marks the panel. The settings, the `order` of choice and the
-#'   `stop_reason` go to the entry `roughgenes` of its `metadata()`, `notes()` or `$metadata`.
+#'   `stop_reason` go to the entry `roughgenes` of its `metadata()`, `notes()` or attribute `metadata`.
 #'   A matrix gives a data.frame by gene, which the other functions take in its place.
 #' @seealso [panelTable()], [topGenes()], [genePanel()], [plotScores()]
 #' @examples

@@ -20,7 +20,7 @@ sample. Samples with \code{NA} are left out.}
 \value{
 \code{x} in its own class. Its \code{rowData}, \code{fData} or \verb{$genes} gains \code{snr}, \code{distinctiveness}, \code{independence},
 \code{score} and the logical \code{reduct}, which marks the panel. The settings, the \code{order} of choice and the
-\code{stop_reason} go to the entry \code{roughgenes} of its \code{metadata()}, \code{notes()} or \verb{$metadata}.
+\code{stop_reason} go to the entry \code{roughgenes} of its \code{metadata()}, \code{notes()} or attribute \code{metadata}.
 A matrix gives a data.frame by gene, which the other functions take in its place.
 }
 \description{

@@ -59,7 +59,7 @@ def _column(vector: Any) -> Any:
 
 
 def table(columns: Any, index: pd.Index | None) -> pd.DataFrame:
-    names = strings(columns.names) if len(columns) else []
+    names: Any = strings(columns.names) if len(columns) else []
     return pd.DataFrame(dict(zip(names, map(_column, columns), strict=True)), index, copy=False)
 
 

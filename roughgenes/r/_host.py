@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from joblib import parallel_config
+
 from .._core.threads import _pool
 
 _libc = ctypes.CDLL(None)
@@ -31,7 +33,8 @@ def python_interrupts() -> Iterator[None]:
 def no_threads_left() -> Iterator[None]:
     """R forks without telling Python, and a fork hangs if another thread was waiting for the interpreter's lock."""
     try:
-        yield
+        with parallel_config("sequential"):  # joblib's workers would stay; n_jobs then counts the threads of each fold
+            yield
     finally:
         _pool(os.getpid()).shutdown()
         _pool.cache_clear()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ._locate import BRIDGE_SOURCE, check_rpy2, r_program
 
-_BIOCONDUCTOR = ("limma", "edgeR", "SummarizedExperiment", "SingleCellExperiment", "Biobase")
+_BIOCONDUCTOR = ("limma", "edgeR", "statmod", "SummarizedExperiment", "SingleCellExperiment", "Biobase")
 _ATTACHED = "datasets,utils,grDevices,graphics,stats,methods,roughgenes"
 _WRITABLE_LIBRARY = """
 library <- .libPaths()[1]

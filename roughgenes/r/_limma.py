@@ -40,7 +40,7 @@ def _table(
     robust: bool = False,
 ) -> pd.DataFrame:
     """A row for every gene, with NaN outside the mask `genes`."""
-    _ = data.normalization, data.adjustment  # these refuse infinite values, negative counts and confounding
+    _ = data.logged  # working it out refuses infinite values, negative counts and confounding
     order = np.argsort(np.arange(len(data.classes)) != reference, kind="stable")
     arguments = [
         genes_by_samples(_values(data)),

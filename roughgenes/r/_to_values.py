@@ -8,7 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from ._from_values import NA_INTEGER
-from ._session import call_r, rinterface
+from ._session import call_r, evaluate, rinterface
+
+_MANY_STRINGS = 100  # from here on, one buffer is faster than rpy2's loop
 
 
 def _with(value: Any, attributes: Mapping[str, Any]) -> Any:
@@ -20,15 +22,16 @@ def _with(value: Any, attributes: Mapping[str, Any]) -> Any:
 
 def _strings(values: Any) -> Any:
     ri = rinterface()
-    return ri.StrSexpVector(
-        [text if isinstance(text, str) else ri.NA_Character if pd.isna(text) is True else str(text) for text in values]
-    )
+    texts: Any = [text if isinstance(text, str) else None if pd.isna(text) is True else str(text) for text in values]
+    if len(texts) < _MANY_STRINGS or None in texts or (packed := "\0".join([*texts, ""])).count("\0") > len(texts):
+        return ri.StrSexpVector([ri.NA_Character if text is None else text for text in texts])
+    return evaluate("unpacked_strings", ri.ByteSexpVector.from_memoryview(memoryview(packed.encode())))
 
 
 def _numbers(values: Any, kind: str = "Int") -> Any:
     flat = np.ascontiguousarray(values, np.float64 if kind == "Float" else np.int32).ravel()
     vector = getattr(rinterface(), f"{kind}SexpVector")
-    return vector.from_memoryview(memoryview(flat)) if len(flat) else vector([])
+    return vector.from_memoryview(flat.data) if len(flat) else vector([])
 
 
 def _vector(values: Any) -> Any:

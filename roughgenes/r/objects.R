@@ -13,8 +13,9 @@ new_object <- function(class, parts) {
   need(switch(class, ExpressionSet = "Biobase", EList = "limma", DGEList = "edgeR", class))
   x <- switch(class,
     ExpressionSet = {
-      if (any(vapply(ids, anyDuplicated, 0L))) fail("An ExpressionSet needs unique ids. Make them so, or use another class.")
-      Biobase::ExpressionSet(as.matrix(assays[[1]]), Biobase::AnnotatedDataFrame(samples), Biobase::AnnotatedDataFrame(genes))
+      if (any(vapply(ids, anyDuplicated, 0L) > 0)) fail("An ExpressionSet needs unique ids. Use another class.")
+      tables <- lapply(list(samples, genes), Biobase::AnnotatedDataFrame)
+      Biobase::ExpressionSet(as.matrix(assays[[1]]), tables[[1]], tables[[2]])
     },
     EList = methods::new(
       methods::getClass("EList", where = asNamespace("limma")),

@@ -21,3 +21,5 @@ packed_strings <- function(x) {
   # In the C locale enc2utf8() would spell out the bytes of text that is UTF-8 already.
   writeBin(if (locale[["UTF-8"]] || locale[["Latin-1"]]) enc2utf8(x) else x, raw(), useBytes = TRUE)
 }
+
+unpacked_strings <- function(bytes) `Encoding<-`(readBin(bytes, "character", sum(bytes == 0)), "UTF-8")

@@ -38,9 +38,9 @@ test_that("an ExpressionSet and an EList come back with all else untouched", {
 
   elist <- new("EList", list(E = values, weights = values * 0 + 1, genes = notes))
   result <- quiet(selectGenes(elist, label))
-  expect_equal(result$genes, Biobase::fData(selected(set)))
+  expect_equal(c(result$genes), c(Biobase::fData(selected(set))))
   result$genes <- notes
-  result$metadata <- NULL
+  attr(result, "metadata") <- NULL
   expect_identical(result, elist)
 })
 

@@ -39,7 +39,8 @@ test_that("candidates are limma's significant genes, in each fold anew", {
   options <- list(experiment(values), "label", n_genes = 40, candidates = "limma")
   everything <- suppressWarnings(quiet(do.call(selectGenes, c(options, method = "snr"))))
   expect_setequal(chosen(everything), significant(1:30))
-  fold <- suppressWarnings(quiet(do.call(evaluateGenes, c(options, methods = "snr", list(cv = list(list(1:16, 17:30)))))))
+  options$cv <- list(list(1:16, 17:30))
+  fold <- suppressWarnings(quiet(do.call(evaluateGenes, c(options, methods = "snr"))))
   expect_setequal(frequencyTable(fold)$gene, significant(1:16))
 })
 

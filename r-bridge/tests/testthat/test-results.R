@@ -25,6 +25,8 @@ test_that("genes picked by the same labels are refused", {
   refused(se, "label", mask_var = rowData(se)$reduct)
   elist <- quiet(selectGenes(new("EList", list(E = log_values())), label))
   refused(elist[elist$genes$reduct, ], as.character(label))
+  voomed <- voom(quiet(selectGenes(edgeR::DGEList(counts(), group = label), "group", n_genes = 2)))
+  refused(voomed[voomed$genes$reduct, ], "group")
   genes <- reloaded(quiet(selectGenes(log_values(), label)))
   refused(genes[genes$reduct, ], label)
   expect_warning(quiet(evaluateGenes(se[rowData(se)$reduct, ], "label", protocol = "papers")), "optimistic")
@@ -34,6 +36,13 @@ test_that("labels given as a vector follow their samples", {
   se <- quiet(selectGenes(SummarizedExperiment(log_values()), label, n_genes = 3))
   expect_length(colData(se), 0)
   expect_equal(quiet(predict(genePanel(se[, 30:1]), log_values()))$predicted, label)
+})
+
+test_that("logical labels come back as R spells them", {
+  se <- SummarizedExperiment(log_values(), colData = DataFrame(label = label == "b"))
+  se <- selected(se, n_genes = 3, reference = TRUE)
+  expect_equal(unique(panelTable(se)$direction), "down")
+  expect_true(all(quiet(predict(genePanel(se), se))$predicted == se$label))
 })
 
 test_that("a missing step is named in R's words", {
@@ -91,7 +100,7 @@ test_that("every plot draws one page and leaves the device's settings alone", {
 test_that("plots and the report go to files", {
   file <- withr::local_tempfile(fileext = ".svg")
   quiet(plotPanelExpression(evaluated, genes = c(7, 60), file = file))
-  expect_equal(vapply(c("g7 ", "g60 ", "g8 "), function(id) any(grepl(id, readLines(file))), NA, USE.NAMES = FALSE), c(TRUE, TRUE, FALSE))
+  expect_equal(regmatches(readLines(file), regexpr("(?<=<!-- )g\\d+", readLines(file), perl = TRUE)), c("g7", "g60"))
   page <- quiet(writeReport(evaluated, withr::local_tempfile(fileext = ".html")))
   expect_match(readChar(page, file.size(page), useBytes = TRUE), ">g1<", fixed = TRUE)
 })

@@ -8,9 +8,9 @@ test_that("Python's errors, warnings and log lines are R's, and R goes on", {
 test_that("a call inside mclapply gives what it gives outside", {
   values <- withr::with_seed(1, matrix(rnorm(30 * 12000), ncol = 30)) # enough to start threads
   values[1:3, ] <- log_values()[1:3, ]
-  panel_of <- function(n) chosen(quiet(selectGenes(values, label, n_genes = n, n_jobs = 2)))
-  expected <- lapply(1:2, panel_of)
-  expect_identical(parallel::mclapply(1:2, panel_of, mc.cores = 2), expected)
+  genes_of <- function(n) frequencyTable(quiet(evaluateGenes(values, label, n_genes = n, n_jobs = 2)))
+  expected <- lapply(1:2, genes_of)
+  expect_identical(parallel::mclapply(1:2, genes_of, mc.cores = 2), expected)
 })
 
 test_that("set.seed repeats a call that takes its seed from R", {
