@@ -76,10 +76,7 @@ with_r_names <- function(text) {
 
 pass_on_interrupt <- function() {
   signalCondition(structure(list(), class = c("interrupt", "condition")))
-  if (interactive()) invokeRestart("abort")
-  # Not an error, which a try() around the call would swallow.
-  message("Execution halted")
-  quit("no", status = 130, runLast = FALSE)
+  invokeRestart("abort") # not an error, which a try() around the call would swallow
 }
 
 # `name` is a function of the Python package, such as "tl.select"; `parts` become its first argument.
