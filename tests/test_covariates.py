@@ -29,6 +29,10 @@ def test_batch_genes_stay_out(method):
     assert sum(batch_genes(adata, method=method, covariates="batch") for adata in sets) == 0
 
 
+def test_batch_genes_do_not_even_fill_up_a_panel():
+    assert sum(batch_genes(with_batch(seed, n_signal=3), covariates="batch") for seed in range(10)) == 0
+
+
 def test_a_batch_alone_is_not_signal():
     def accuracy(adata, covariates):
         rg.tl.evaluate(adata, "label", n_genes=10, covariates=covariates)

@@ -89,6 +89,15 @@ def test_measures_equal_their_definitions(seed, engine):
     assert (rough.boundary(space, genes[:2]) == ~lower.any(1)).all()
 
 
+@pytest.mark.parametrize("radius", [0.1, 5.3])
+def test_gsnrs_whether_or_not_the_best_genes_suffice(radius):
+    X, y = logs(n=16, p=260)
+    Z, preference = plain.min_max(X), np.argsort(-plain.snr(X, y)).tolist()
+    assert (plain.dependency(Z, y, preference[:200], radius) == 1) == (radius < 1)
+    kept = plain.backward(Z, y, preference, radius, plain.dependency(Z, y, preference, radius))
+    assert set(rg.selectors.GSNRS(radius=radius).fit(X, y).order_) == set(kept) != set()
+
+
 def test_identical_samples_with_different_labels_end_the_search():
     X, y = logs()
     X[np.flatnonzero(y == 1)[0]] = X[np.flatnonzero(y == 0)[0]]

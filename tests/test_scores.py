@@ -81,7 +81,7 @@ def test_relief_with_tied_distances_ignores_the_order_of_samples():
     rng = np.random.default_rng(0)
     X, y, order = rng.integers(0, 2, (50, 6)).astype("f4"), np.arange(50) % 2, rng.permutation(50)
     first, second = (relief(X[rows], np.zeros(6), np.ones(6), y[rows], 3) for rows in (np.arange(50), order))
-    np.testing.assert_allclose(first, second, atol=1e-12)
+    np.testing.assert_allclose(first, second, atol=1e-7)
 
 
 def test_independence_across_tiles(contain):

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from .._core.checks import check_choice, listing
 from .._gate import Data, encode_labels, gene_positions
+from .._gate.labels import level_name
 from .._gate.subjects import find_subject_column
 
 Subject = str | Literal[False] | None
@@ -58,6 +59,14 @@ def gene_mask(adata: AnnData, mask_var: Any) -> np.ndarray | None:
 
 def subject_column(adata: AnnData, groupby: str, subject: Subject) -> str | None:
     return find_subject_column(adata.obs, groupby) if subject is None else subject or None
+
+
+def reference_class(labels: pd.Series, data: Data, reference: Any) -> str:
+    if reference is not None:
+        check_choice("reference", level_name(reference), data.classes)
+        return level_name(reference)
+    levels = map(level_name, labels.cat.categories) if hasattr(labels, "cat") else data.classes
+    return next(name for name in levels if name in data.classes)
 
 
 def names_list(names: Any) -> list[Any]:

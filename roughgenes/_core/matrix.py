@@ -17,6 +17,7 @@ from .threads import blocks, run, thread_count
 R = TypeVar("R")
 Chunk = Any  # a read-only float array in C order, or a CSR array with sorted indices
 CHUNK_VALUES = 2**22
+MOST_DENSE_BYTES = 2**30  # of a matrix that is sparse or on disk
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -172,7 +173,10 @@ class Matrix:
     def columns(self, genes: np.ndarray, copies: float = 1) -> np.ndarray:
         """These genes as a dense array, refused unless `copies` of it fit in memory."""
         job = f"Holding {self.n_samples:,} samples x {len(genes):,} genes as a dense matrix"
-        check_size(job, n_bytes=4 * copies * self.n_samples * len(genes))
+        n_bytes = 4 * self.n_samples * len(genes)
+        check_size(
+            job, n_bytes=copies * n_bytes, most_bytes=None if self.array is not None else copies * MOST_DENSE_BYTES
+        )
         if self.array is not None:
             return take_genes(self.array, genes)
         out = np.zeros((self.n_samples, len(genes)), np.float32)

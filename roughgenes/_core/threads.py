@@ -48,6 +48,12 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "roughgenes", initializer=_thread_count.set, initargs=(1,))
 
 
+def stop_threads() -> None:
+    """End the pool's threads; the next call starts new ones."""
+    _pool(os.getpid()).shutdown()
+    _pool.cache_clear()
+
+
 def run(task: Callable[[T], R], items: Sequence[T], title: str | None = None) -> list[R]:
     """Apply task to each item. The caller works too, so an interrupt is seen between two items."""
     results: list[Any] = [None] * len(items)

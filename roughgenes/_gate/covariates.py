@@ -54,6 +54,10 @@ class Design:
     def take(self, rows: np.ndarray) -> "Design":
         return Design(self.values[rows], self.source)
 
+    def overlap(self, y: np.ndarray) -> float:
+        """0 if the classes are balanced over the covariates, 1 if they are confounded."""
+        return _overlap(self.values, np.eye(y.max() + 1)[y])
+
 
 def orthonormal_basis(values: np.ndarray) -> np.ndarray:
     """Of the centred columns."""
@@ -112,14 +116,13 @@ class Adjustment:
         return matrix.in_small_chunks().apply(adjusted)
 
 
-def without_confounding(values: np.ndarray, y: np.ndarray, design: Design | None) -> np.ndarray:
-    """Values to train a classifier on: the covariates' effect stays as noise, but no longer differs between classes.
+def without_covariates(values: np.ndarray, y: np.ndarray, design: Design | None) -> np.ndarray:
+    """Values to train a classifier on.
 
-    New samples are then classified as they are. Adjusting them would hand the classifier their batch,
+    New samples are then classified as they are. Adjusting them too would hand the classifier their batch,
     through the error of its estimated effect, and the next cohort has other batches anyway.
     """
     if design is None or not values.shape[1]:
         return values
-    adjustment = Adjustment.fit(as_matrix(values), y, design)
-    class_means = np.array([design.values[y == c].mean(0) for c in range(y.max() + 1)])
-    return (values - ((class_means - adjustment.centre) @ adjustment.effects)[y]).astype(values.dtype)
+    matrix = as_matrix(values)
+    return Adjustment.fit(matrix, y, design).apply(matrix, design).parts[0]

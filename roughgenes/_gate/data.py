@@ -13,7 +13,7 @@ from .._core.checks import check_choice
 from .._core.containers import as_matrix
 from .._core.matrix import Matrix
 from ..scores.moments import class_moments, snr
-from .covariates import Adjustment, Design, without_confounding
+from .covariates import Adjustment, Design, without_covariates
 from .kind import KIND_NOTES, Kind, recognise
 from .labels import Labels
 from .normalization import Normalization, checked_size_factors, fit_normalization
@@ -143,6 +143,6 @@ class Data:
 
     def classifier_input(self, genes: np.ndarray, new: "Data") -> tuple[np.ndarray, np.ndarray]:
         """These genes of the training samples and of new ones, whose labels and covariates are not read."""
-        known = without_confounding(self.normalized.matrix.columns(genes, copies=6), self.y, self.design)
+        known = without_covariates(self.normalized.matrix.columns(genes, copies=6), self.y, self.design)
         values = self.normalization.apply(new.raw, new.size_factors).keep_genes(genes)
         return known, filled(values, self.normalized.moments.mean[genes]).columns(np.arange(len(genes)))

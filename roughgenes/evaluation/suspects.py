@@ -1,9 +1,12 @@
 """Samples that lie among another class on genes that were chosen without them."""
 
+from functools import partial
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from .._core.progress import tracked
+from .._core.threads import blocks, run
 from .._gate import Data
 from ..selectors import PanelSelector
 from .splits import inner_splits
@@ -21,7 +24,8 @@ def stranger_share(data: Data, random_state: int | None) -> tuple[np.ndarray, np
         genes, sizes = selector.choose(train).genes, np.bincount(train.y)
         unit = train.normalized.moments.deviation[genes]
         known, new = (values / unit for values in train.classifier_input(genes, data.take(split.test)))
-        nearest = KDTree(known).query(new, range(1, min(_NEIGHBOURS, sizes.min()) + 1))[1]
+        find = partial(KDTree(known).query, k=range(1, min(_NEIGHBOURS, sizes.min()) + 1))
+        nearest = np.vstack([found for _, found in run(find, [new[rows] for rows in blocks(len(new), 256)])])
         # A large class supplies neighbours by its size alone.
         weights = np.eye(len(sizes))[train.y[nearest]].sum(1) / np.sqrt(sizes)
         votes[split.test] += weights / weights.sum(1, keepdims=True)

@@ -46,14 +46,14 @@ def _require(condition: Any, problem: str) -> None:
 def _parts(content: dict[str, Any]) -> dict[str, Any]:
     parts = {name: content[name] for name in ("classes", "provenance")}
     parts |= {name: [Gene(**gene) for gene in content[name]] for name in ("panel", "reference")}
-    k, p, n = len(parts["classes"]), len(parts["panel"]), len(content["neighbourhood"]["labels"])
+    k, p, n = len(parts["classes"]), len(parts["panel"]), len(content["neighbourhood"]["points"])
     shapes = {"levels": (len(parts["reference"]),), "weights": (k, p), "intercepts": (k,), "means": (k, p)}
-    shapes |= {"spread": (p,), "points": (n, k), "labels": (n,)}
+    shapes |= {"spread": (p,), "points": (n, k), "counts": (n, k)}
     for section, kind in _SECTIONS.items():
         found = {field.name: content[section][field.name] for field in fields(kind)}
         numbers = {name: _numbers(found[name], shapes.get(name, ()), name) for name in found if name != "kind"}
         parts[section] = kind(**found | numbers)
-    scale, labels, genes = parts["scale"], parts["neighbourhood"].labels, parts["panel"] + parts["reference"]
+    scale, genes = parts["scale"], parts["panel"] + parts["reference"]
     _require(
         isinstance(parts["classes"], list) and len(set(parts["classes"])) == k > 1 and p, "classes or genes are amiss"
     )
@@ -63,7 +63,7 @@ def _parts(content: dict[str, Any]) -> dict[str, Any]:
     _require(scale.kind == "log" or (scale.levels > 0).all(), "levels should be positive")
     _require((parts["classifier"].spread > 0).all(), "spread should be positive")
     _require(parts["calibration"].sharpness >= 0 and 0 <= parts["calibration"].floor <= 1, "calibration is amiss")
-    _require(labels.dtype.kind == "i" and labels.min() >= 0 and labels.max() < k, "labels should be class numbers")
+    _require((parts["neighbourhood"].counts >= 0).all(), "counts should not be negative")
     return parts
 
 

@@ -59,20 +59,24 @@ class Calibration:
 class Neighbourhood:
     """Training samples as they looked to panels that were made without them."""
 
-    points: np.ndarray  # their class probabilities
-    labels: np.ndarray
+    points: np.ndarray  # class probabilities, rounded
+    counts: np.ndarray  # points x classes: the samples at each
     radius: float
     reach: float  # past this distance from every class centre, no training sample counts as a neighbour
 
     def in_boundary(self, probabilities: np.ndarray, reading: Reading) -> np.ndarray:
-        n_classes, predicted = probabilities.shape[1], reading.scores.argmax(1)
-        members, sizes = np.eye(n_classes)[self.labels], np.maximum(np.bincount(self.labels, minlength=n_classes), 1)
-        near = [
-            (cdist(probabilities[rows], self.points) <= self.radius) @ members for rows in blocks(len(predicted), 2048)
-        ]
-        shares = np.concatenate(near) / sizes
+        predicted, shares_at = reading.scores.argmax(1), self.counts / np.maximum(self.counts.sum(0), 1)
+        pieces = blocks(len(predicted), 2048)
+        shares = np.concatenate(
+            [(cdist(probabilities[rows], self.points) <= self.radius) @ shares_at for rows in pieces]
+        )
         own = shares[np.arange(len(predicted)), predicted]
-        return (own == 0) | (own < PURE * shares.sum(1)) | (reading.distance > self.reach) | (reading.missing > 0.5)
+        return (
+            (own == 0)
+            | (own < (PURE - 1e-9) * shares.sum(1))
+            | (reading.distance > self.reach)
+            | (reading.missing > 0.5)
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from .._core.progress import tracked
 from .._gate import Data
-from .._gate.covariates import without_confounding
+from .._gate.covariates import without_covariates
 from ..evaluation.lda import ShrunkenLDA
 from ..evaluation.splits import inner_splits
 from ..scores.order import evenly_spaced
@@ -28,7 +28,7 @@ def fit_classifier(
     values = scale.apply(data.raw.columns(np.concatenate([genes, reference])))[:, : len(genes)]
     known = ~np.isnan(values)
     values = np.where(known, values, values.sum(0, where=known) / np.maximum(known.sum(0), 1))
-    lda = ShrunkenLDA().fit(without_confounding(values, data.y, data.design), data.y)
+    lda = ShrunkenLDA().fit(without_covariates(values, data.y, data.design), data.y)
     return reference, scale, Classifier(lda.coef_, lda.intercept_, lda.means_, lda.spread_)
 
 
@@ -71,11 +71,14 @@ def fit_neighbourhood(probabilities: np.ndarray, y: np.ndarray, distance: np.nda
     rows = np.concatenate(
         [evenly_spaced(np.flatnonzero(y == c), _MOST_POINTS // n_classes + 1) for c in range(n_classes)]
     )
-    points = probabilities[rows].round(4)
+    points = probabilities[rows]
     company = max(2, len(rows) // (10 * n_classes))
     radius = float(np.quantile(KDTree(points).query(points, [company + 1])[0], 0.9))
+    spots, spot = np.unique(points.round(2), axis=0, return_inverse=True)
+    counts = np.zeros((len(spots), n_classes), int)
+    np.add.at(counts, (spot.ravel(), y[rows]), 1)
     # Classes that part perfectly sit on one spot each, and a radius of 0 would leave every new sample alone.
-    return Neighbourhood(points, y[rows], max(radius, 0.05), 1.5 * float(np.quantile(distance, 0.99)))
+    return Neighbourhood(spots, counts, max(radius, 0.05), 1.5 * float(np.quantile(distance, 0.99)))
 
 
 def fit_limits(reading: Reading) -> Limits:

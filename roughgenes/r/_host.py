@@ -2,7 +2,6 @@
 
 import ctypes
 import logging
-import os
 import signal
 import warnings
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 
 from joblib import parallel_config
 
-from .._core.threads import _pool
+from .._core.threads import stop_threads
 
 _libc = ctypes.CDLL(None)
 _SIGACTION_BYTES = 512  # more than the struct takes on any system
@@ -36,8 +35,7 @@ def no_threads_left() -> Iterator[None]:
         with parallel_config("sequential"):  # joblib's workers would stay; n_jobs then counts the threads of each fold
             yield
     finally:
-        _pool(os.getpid()).shutdown()
-        _pool.cache_clear()
+        stop_threads()
 
 
 @contextmanager

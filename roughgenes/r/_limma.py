@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.inputs import Subject, read_data, subject_column
+from .._adata.inputs import Subject, read_data, reference_class, subject_column
 from .._adata.provenance import SOURCES, note_scores
 from .._adata.records import check_key, column_name, target
 from .._gate import Data
-from ..tl._select import _reference_class
 from ._contrasts import Contrast, class_weights
 from ._from_values import python_value
 from ._session import call_r
@@ -108,7 +107,7 @@ def limma(
     check_key(key_added)
     inputs: dict[str, Any] = {"classes": classes, "covariates": covariates, "normalize": normalize, "layer": layer}
     data, _ = read_data(adata, groupby, subject=subject_column(adata, groupby, subject), mask_var=mask_var, **inputs)
-    baseline = data.classes.index(_reference_class(adata.obs[groupby], data, reference))
+    baseline = data.classes.index(reference_class(adata.obs[groupby], data, reference))
     weights = None if contrast is None else class_weights(contrast, data.classes)
     if data.kind == "intensities":
         log.info("limma sees the arcsinh values, in units of log2. normalize=None passes them as given.")

@@ -45,7 +45,7 @@ def _encode(values: np.ndarray, cuts: np.ndarray, start: int, stop: int, codes: 
 
 
 def _equal_frequency(values: np.ndarray, genes: slice, cuts: np.ndarray) -> None:
-    tiles = blocks(genes.stop - genes.start, max(16, 2**17 // len(values)))
+    tiles = blocks(genes.stop - genes.start, max(32, 2**17 // len(values)))
     buffer = np.empty((tiles[0].stop, len(values)), values.dtype)
     for tile in tiles:
         ordered = buffer[: tile.stop - tile.start]

@@ -15,7 +15,7 @@ from .moments import Moments
 from .order import best_first
 from .scaling import scaled
 
-_STRIP_VALUES = 2**24
+_STRIP_VALUES = 2**23
 
 
 @kernel
@@ -58,7 +58,7 @@ class _Nearest:
 
 def _in_memory(unit: np.ndarray, nearest: _Nearest) -> np.ndarray:
     n_samples, n_genes = unit.shape
-    size = 1024 if 256 <= n_samples <= 8192 and n_genes >= 8192 else 512
+    size = 256 if n_genes < 2048 else 1024 if 256 <= n_samples <= 8192 and n_genes >= 8192 else 512
     tiles = blocks(n_genes, size)
     lower = [(rows, columns) for index, rows in enumerate(tiles) for columns in tiles[: index + 1]]
 
@@ -70,8 +70,8 @@ def _in_memory(unit: np.ndarray, nearest: _Nearest) -> np.ndarray:
             nearest.reduce(np.matmul(left.T, right, out=tile), rows, columns, largest)
         return largest
 
-    groups, largest = blocks(len(lower), min(8, 2**32 // (size * size * n_samples))), np.zeros(n_genes, np.float32)
-    waves = blocks(len(groups), 64)
+    groups, largest = blocks(len(lower), min(8, 2**28 // (size * size * n_samples))), np.zeros(n_genes, np.float32)
+    waves = blocks(len(groups), 256)
     for wave in tracked(waves, "Independence", len(waves)):
         largest = np.max([largest, *run(reduce, groups[wave], "Independence")], axis=0)
     return largest

@@ -56,7 +56,7 @@ class Choice:
     stop_reason: str = "reached the number of genes"
     p_value: float | None = None  # of the test for signal, if the method has run it
     space: Space | None = None  # of these genes, if the method has a relation of its own
-    scores: dict[str, np.ndarray] = field(default_factory=dict)  # the method's own, by column
+    scores: dict[str, np.ndarray] = field(default_factory=dict)  # the method's own, by column; it ranks by the last
 
 
 @dataclass(eq=False, repr=False)
@@ -81,6 +81,8 @@ class Selector(SelectorMixin, BaseEstimator):
     ----------
     order_
         The chosen columns in the order of choice. ``get_support`` and ``transform`` use column order.
+    scores_
+        By column, the score that `SNR`, `Relief` or `DisInd` ranks by; None for the other methods.
     stop_reason_
         Why the search ended.
     kind_
@@ -133,7 +135,9 @@ class Selector(SelectorMixin, BaseEstimator):
             task = self.task(data)
             if not len(task.candidates):
                 reason = "no gene is eligible: each is constant, excluded or has hardly any counts"
-                return Choice(np.zeros(0, int), reason if data.screen is None else "no gene is among the candidates")
+                return Choice(
+                    np.zeros(0, int), reason if data.screen is None else "limma finds no eligible gene significant"
+                )
             return self._choose(task)
 
     def _doubt(self, data: Data, choice: Choice) -> str | None:
@@ -175,6 +179,7 @@ class Selector(SelectorMixin, BaseEstimator):
             data.log_kind()
             choice, _ = self.choose_and_warn(data)
         self.order_, self.stop_reason_, self.kind_ = choice.genes, choice.stop_reason, data.kind
+        self.scores_ = next(reversed(choice.scores.values()), None)
         return self
 
     def _get_support_mask(self) -> np.ndarray:

@@ -16,20 +16,31 @@ _LEAST_GAIN = 0.03
 
 
 def separation_for(task: Task, needed: np.ndarray, size: int) -> Separation:
-    view = task.data.logged
-    return Separation(view.matrix, task.data.y, view.moments, task.candidates, needed, size)
+    data, moments = task.data, task.data.logged.moments
+    if data.design is not None:
+        # The more a batch overlaps the classes, the less its removal can be trusted: part of it stays, as noise.
+        removed = np.maximum(data.normalized.moments.squares - moments.squares, 0)
+        moments = replace(moments, squares=moments.squares + data.design.overlap(data.y) ** 2 * removed)
+    return Separation(data.logged.matrix, data.y, moments, task.candidates, needed, size)
 
 
 def _ceiling(n_classes: int) -> int:
     return min(12 + 4 * (n_classes - 2), max(40, 2 * n_classes))
 
 
-def _beats_chance(task: Task, genes: np.ndarray, expected: float) -> np.ndarray:
-    """Whether each gene's F statistic is one that only `expected` of the candidates would reach by chance."""
+def _only_noise_is_left(task: Task, chosen: np.ndarray, next_gene: int) -> bool:
+    """Each chosen gene is far beyond chance, the next is not, and the rest has no more good genes than noise has."""
     moments, k = task.data.logged.moments, len(task.data.classes)
     df = len(task.data.y) - k
-    limit = fdtri(k - 1, df, 1 - min(1, expected / len(task.candidates)))
-    return moments.between[genes] / (k - 1) > limit * moments.within[genes] / df
+
+    def n_beyond(genes: np.ndarray | list[int], n_by_chance: float) -> int:
+        """How many of these have an F statistic that only so many of the candidates would reach by chance."""
+        limit = fdtri(k - 1, df, 1 - min(1, n_by_chance / len(task.candidates)))
+        return int((moments.between[genes] / (k - 1) > limit * moments.within[genes] / df).sum())
+
+    if n_beyond(chosen, 0.01) < len(chosen) or n_beyond([next_gene], 0.05):
+        return False
+    return n_beyond(task.candidates, 10) < len(chosen) + 20
 
 
 def _reason_to_stop(task: Task, genes: np.ndarray, now: np.ndarray, with_next: np.ndarray) -> str | None:
@@ -38,8 +49,8 @@ def _reason_to_stop(task: Task, genes: np.ndarray, now: np.ndarray, with_next: n
         return "every pair of classes is separated"
     if one_distance(with_next) ** 2 < (1 + _LEAST_GAIN) * one_distance(now) ** 2:
         return f"the next gene would add less than {_LEAST_GAIN:.0%} to the squared separation"
-    if _beats_chance(task, genes[:-1], 0.001).all() and not _beats_chance(task, genes[-1:], 0.1)[0]:
-        return "the next gene is no better than the best of noise"
+    if _only_noise_is_left(task, genes[:-1], genes[-1]):
+        return "the other genes look like noise"
     return None
 
 

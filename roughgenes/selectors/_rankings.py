@@ -34,7 +34,8 @@ class SNR(Selector):
     """
 
     def _choose(self, task: Task) -> Choice:
-        return Choice(task.top(task.candidates[best_first(task.data.snr[task.candidates], task.size)]))
+        snr = task.data.snr
+        return Choice(task.top(task.candidates[best_first(snr[task.candidates], task.size)]), scores={"snr": snr})
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

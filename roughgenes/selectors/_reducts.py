@@ -13,6 +13,7 @@ from ._rankings import relief_weights
 
 _BAND_WIDTH = 0.2
 _FEWEST_IN_BAND = 20
+_FIRST_TRIED = 200
 
 
 def _space(task: Task, genes: np.ndarray, origin: np.ndarray, unit: np.ndarray, radius: float) -> Space:
@@ -20,9 +21,9 @@ def _space(task: Task, genes: np.ndarray, origin: np.ndarray, unit: np.ndarray, 
     return Space(values, origin[genes], unit[genes], task.data.y, radius)
 
 
-def _min_max_space(task: Task, radius: float) -> Space:
+def _min_max_space(task: Task, genes: np.ndarray, radius: float) -> Space:
     moments = task.data.given.moments
-    return _space(task, task.candidates, moments.low, moments.span, radius)
+    return _space(task, genes, moments.low, moments.span, radius)
 
 
 def _check_forward_size(task: Task, genes: np.ndarray) -> None:
@@ -76,7 +77,7 @@ class NRS(Selector):
 
     def _choose(self, task: Task) -> Choice:
         _check_forward_size(task, task.candidates)
-        return _forward(task, task.candidates, _min_max_space(task, self.radius), self.tolerance)
+        return _forward(task, task.candidates, _min_max_space(task, task.candidates, self.radius), self.tolerance)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -145,7 +146,11 @@ class GSNRS(Selector):
 
     def _choose(self, task: Task) -> Choice:
         _check_forward_size(task, task.candidates[:20])
-        genes, space = task.candidates, _min_max_space(task, self.radius)
+        # If the best genes alone leave no conflict, all others would be removed, and need not be looked at.
+        best = task.candidates[best_first(task.data.snr[task.candidates], _FIRST_TRIED)]
+        space = _min_max_space(task, genes := np.union1d(best, task.required), self.radius)
+        if len(genes) < len(task.candidates) and dependency(space, best_first(task.data.snr[genes])) < 1:
+            space = _min_max_space(task, genes := task.candidates, self.radius)
         preference, required = best_first(task.data.snr[genes]), task.among(genes)
         kept = preference[np.isin(preference, backward_reduct(space, preference, required))]
         return _described(task, genes, space, forward_order(space, kept, required))

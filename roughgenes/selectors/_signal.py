@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtrc
 
 from .._core.threads import gene_blocks, run
 from .._gate import Data
@@ -38,7 +39,13 @@ def _bound(moments: Moments, genes: np.ndarray) -> float:
     excess = np.abs(moments.means[:, best] - mean) * counts
     largest = np.maximum(moments.high[best] - mean, mean - moments.low[best]) * np.maximum(share, 1 - share)
     exponent = excess**2 / (2 * moments.deviation[best] ** 2 * counts * (1 - share) + 2 * largest * excess / 3)
-    return float(2 * len(genes) * (len(counts) if len(counts) > 2 else 1) * np.exp(-exponent.max()))
+    tail = 2 * (len(counts) if len(counts) > 2 else 1) * np.exp(-exponent.max())
+    # The bound is loose in small samples. F is sharper, and with a wide margin safe for genes without outliers.
+    tame, df = best[largest.max(0) < 4 * moments.deviation[best]], (len(counts) - 1, counts.sum() - len(counts))
+    if len(tame) and counts.min() >= 10:
+        ratio = (moments.between[tame] / (moments.within[tame] + 1e-9 * moments.between[tame] + 1e-300)).max()
+        tail = min(tail, 1e4 * fdtrc(*df, ratio * df[1] / df[0]))
+    return float(len(genes) * tail)
 
 
 def _rows_of_some_units(data: Data, genes: np.ndarray, unit: np.ndarray) -> np.ndarray:
@@ -84,12 +91,13 @@ def _statistics(units: _Units, labellings: np.ndarray) -> np.ndarray:
     contrasts -= contrasts.mean(2, keepdims=True)
     contrasts -= contrasts @ units.nuisance @ units.nuisance.T
     contrasts /= np.linalg.norm(contrasts, axis=2, keepdims=True) + 1e-3
+    stacked = contrasts.reshape(-1, len(units.y))
 
     def best(variances: np.ndarray) -> np.ndarray:
         return np.partition(variances, -min(_N_BEST, variances.shape[1]), axis=1)[:, -_N_BEST:]
 
     def of_genes(genes: slice) -> np.ndarray:
-        return best(np.square(contrasts @ units.values[:, genes]).sum(0))
+        return best(np.square(stacked @ units.values[:, genes]).reshape(*contrasts.shape[:2], -1).sum(0))
 
     pieces = gene_blocks(units.values.shape[1], contrasts[..., 0].size * 4)
     return best(np.hstack(run(of_genes, pieces, "Testing for signal"))).sum(1, dtype=float)
@@ -107,7 +115,7 @@ def signal_p_value(data: Data, genes: np.ndarray, random_state: int | None) -> f
     for n_shuffles in _SHUFFLES:
         shuffles = [shuffled_labels(units.y, units.subjects, rng) for _ in range(n_shuffles)]
         # A very small design often draws its own split again, which is no evidence against it.
-        others = [y for y in shuffles if len(y) > 40 or (by_first_appearance(y) != units.y).any()]
+        others = [y for y in shuffles if len(y) > 30 or (by_first_appearance(y) != units.y).any()]
         observed, *more = _statistics(units, np.array([units.y, *others]))
         null = np.append(null, more)
         n_as_good = int((null >= observed * (1 - 1e-5)).sum())

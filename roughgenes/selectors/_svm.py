@@ -9,6 +9,7 @@ from sklearn.svm import SVC
 
 from .._core.checks import check_count, check_size
 from .._core.progress import Progress
+from .._core.threads import blocks, run
 from ..scores.order import best_first
 from ..scores.ranks import wilcoxon
 from ._base import Choice, Selector, Task
@@ -19,11 +20,15 @@ _FINE_STEPS_FROM = 500
 
 def _check_svm_size(n_samples: int, n_genes: int) -> None:
     job = f"A linear SVM on {n_samples:,} samples x {n_genes:,} genes"
-    check_size(job, n_bytes=24 * n_samples**2, operations=n_samples**2 * (n_genes + 20 * n_samples))
+    check_size(job, n_bytes=48 * n_samples**2, operations=n_samples**2 * (n_genes + 20 * n_samples))
 
 
 def _gram(genes: np.ndarray) -> np.ndarray:
-    return (genes.T @ genes).astype(float)
+    gram = np.zeros((genes.shape[1], genes.shape[1]))
+    pieces = blocks(len(genes), min(2048, 2**35 // gram.size))  # short enough to be interrupted
+    for wave in blocks(len(pieces), 4):
+        gram += sum(run(lambda some: genes[some].T @ genes[some], pieces[wave]))
+    return gram
 
 
 def _squared_weights(genes: np.ndarray, gram: np.ndarray, y: np.ndarray) -> np.ndarray:

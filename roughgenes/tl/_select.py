@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.inputs import Subject, names_list, read_data, subject_column
+from .._adata.inputs import Subject, names_list, read_data, reference_class, subject_column
 from .._adata.provenance import note_choice
 from .._adata.records import SELECTION, check_key, column_name, storable, store, target
 from .._core.checks import check_choice
 from .._core.threads import threads
-from .._gate import Data, gene_positions
-from .._gate.labels import level_name
+from .._gate import gene_positions
 from ..scores.weights import WEIGHTS
 from ..selectors import Selector, by_name
 from ._describe import dependency_columns, direction_columns
@@ -22,19 +21,11 @@ from ._scores import independence_columns, write_scores
 _SHARED_PARAMETERS = set(Selector().get_params())
 
 
-def _reference_class(labels: pd.Series, data: Data, reference: Any) -> str:
-    if reference is not None:
-        check_choice("reference", level_name(reference), data.classes)
-        return level_name(reference)
-    levels = map(level_name, labels.cat.categories) if hasattr(labels, "cat") else data.classes
-    return next(name for name in levels if name in data.classes)
-
-
-def _drop_stale_scores(adata: AnnData, key: str | None, current: Any) -> None:
+def _drop_stale_scores(adata: AnnData, key: str | None) -> None:
     """An earlier method's own columns do not describe the new panel."""
     earlier = adata.uns.get(key or SELECTION)
     for name in earlier.get("method_columns", []) if isinstance(earlier, dict) else []:
-        if name in adata.var.columns and name not in current:
+        if name in adata.var.columns:
             del adata.var[name]
 
 
@@ -129,7 +120,7 @@ def select(
         inputs: dict[str, Any] = {"classes": classes, "covariates": names_list(covariates) or None, "layer": layer}
         inputs |= {"subject": subject_column(adata, groupby, subject), "candidates": candidates}
         data, _ = read_data(adata, groupby, normalize=normalize, mask_var=mask_var, **inputs)
-        reference = _reference_class(adata.obs[groupby], data, reference)
+        reference = reference_class(adata.obs[groupby], data, reference)
         choice, doubt = selector.choose_and_warn(data)
         scores = {"snr": data.snr, **independence_columns(data, weight), **choice.scores}
         dependencies, radius = dependency_columns(data, choice, random_state)
@@ -147,7 +138,7 @@ def select(
     record = {
         "params": storable(settings),
         "method_params": storable(own),
-        "method_columns": [column_name(name, key_added) for name in choice.scores],
+        "method_columns": [column_name(name, key_added) for name in choice.scores if name != "snr"],
         "kind": data.kind,
         "n_samples": len(data.y),
         "order": ids[genes].to_numpy(object),
@@ -160,8 +151,8 @@ def select(
         record["mask"] = {"ids": ids[data.mask].to_numpy(object), "columns": np.flatnonzero(data.mask)}
 
     adata = target(adata, copy)
+    _drop_stale_scores(adata, key_added)
     write_scores(adata, data, {column_name(name, key_added): values for name, values in scores.items()}, groupby)
-    _drop_stale_scores(adata, key_added, record["method_columns"])
     adata.var[column_name("reduct", key_added)] = np.isin(np.arange(len(ids)), genes)
     # Where every eligible gene was taken, the labels have picked nothing.
     own_genes = ids[genes] if len(genes) == data.eligible.sum() else listed["include"] or ()
