@@ -7,7 +7,6 @@ import argparse
 import sys
 import warnings
 
-import numpy as np
 import pandas as pd
 from jobs import jobs
 from shapes import SHAPES
@@ -16,25 +15,26 @@ from timing import best_time, peak_megabytes, time_in_r
 PARTS = ("methods", "interfaces", "readers", "r", "scale")
 
 
-def methods(shapes, only):
-    rows = []
+def _figure(value):
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+
+
+def method_tables(shapes, only):
+    """Our time and extra memory; then the peer's time over ours, in bold where it misses the target."""
+    ours, ratios = {}, {}
     for shape in shapes:
         adata = SHAPES[shape]()
         for job in jobs(adata):
             if only and job.name.split(",")[0] not in only:
                 continue
-            ours, peer = best_time(job.ours), np.nan
+            seconds = best_time(job.ours)
+            ours.setdefault(job.name, {})[shape] = f"{_figure(1e3 * seconds)} ({peak_megabytes(job.ours):.0f})"
+            print(shape, job.name, ours[job.name][shape], file=sys.stderr)
             if job.peer is not None:
-                peer = time_in_r(job.peer, adata) if isinstance(job.peer, str) else best_time(job.peer)
-            row = {"shape": shape, "job": job.name, "ms": 1e3 * ours, "peak MB": peak_megabytes(job.ours)}
-            row |= {"peer": job.peer_name, "peer ms": 1e3 * peer, "ratio": peer / ours}
-            rows.append(row | {"missed": "MISSED" if peer / ours < job.target else ""})
-            print(
-                *(f"{cell:.1f}" if isinstance(cell, float) else cell for cell in rows[-1].values()),
-                sep="\t",
-                file=sys.stderr,
-            )
-    return pd.DataFrame(rows)
+                ratio = (time_in_r(job.peer, adata) if isinstance(job.peer, str) else best_time(job.peer)) / seconds
+                row = ratios.setdefault(job.name, {"peer": job.peer_name, "target": f"{job.target:.2g}"})
+                row[shape] = f"**{_figure(ratio)}**" if ratio < job.target else _figure(ratio)
+    return [pd.DataFrame(table).T.fillna("") for table in (ours, ratios)]
 
 
 def main():
@@ -44,8 +44,16 @@ def main():
     parser.add_argument("--jobs", nargs="+", help="only these jobs of the part 'methods'")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    if "methods" in arguments.parts:
-        print(methods(arguments.shapes, arguments.jobs).round(2).to_csv(index=False))
+    tables = {
+        "methods": lambda: method_tables(arguments.shapes, arguments.jobs),
+        "interfaces": interfaces.tables,
+        "readers": lambda: [reading.table()],
+        "r": lambda: [r_bridge.table()],
+        "scale": scale.tables,
+    }
+    for part in arguments.parts:
+        for table in tables[part]():
+            print(table.to_markdown(floatfmt=".3g"), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """AnnData to R and back, and R's files."""
 
+import subprocess
+import sys
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -70,3 +73,11 @@ def test_files(tmp_path):
     for name, reason in [("words.rds", "got a character"), ("two.RData", "among m, n"), ("cut.rds", "cut short")]:
         with pytest.raises(ValueError, match=reason):
             rg.read(tmp_path / name)
+
+
+def test_starting_r_leaves_the_library_path_of_child_processes_alone():
+    code = """import os, roughgenes as rg
+before = os.environ.get("LD_LIBRARY_PATH")
+rg.r.to_r(rg.datasets.golub())
+print(os.environ.get("LD_LIBRARY_PATH") == before)"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True\n"

@@ -10,7 +10,7 @@ from .._gate import Data
 from .folds import Fold
 from .methods import Method
 from .splits import Split, units_of
-from .uncertainty import Resampling
+from .uncertainty import AUC_VARIANCE, Resampling
 
 OWN_SIZE = 0  # stands for n_genes=None in stored tables
 
@@ -18,7 +18,9 @@ OWN_SIZE = 0  # stands for n_genes=None in stored tables
 def resampling_of(data: Data, splits: Sequence[Split]) -> Resampling:
     sample = np.concatenate([test for _, test in splits])
     n_train = np.mean([len(np.unique(train)) for train, _ in splits]) if len(splits) > 1 else np.inf
-    return Resampling(data.y[sample], units_of(data)[sample], sample, float(n_train))
+    return Resampling(
+        data.y[sample], units_of(data)[sample], sample, float(n_train), max(0.0, 1 - float(n_train) / len(data.y))
+    )
 
 
 def _auc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -71,11 +73,11 @@ def summary_table(
     auc = mean_auc(folds, [data.y[test] for _, test in splits])
     for name, weights in [("accuracy", resampling.plain), ("balanced_accuracy", resampling.balanced)]:
         measures[name] = np.round(correct @ weights, 12), resampling.effective_size(correct, weights)
-    # An AUC varies no more than a balanced accuracy of the same value.
-    measures["auc"] = auc, measures["balanced_accuracy"][1]
+    measures["auc"] = auc, measures["balanced_accuracy"][1] / AUC_VARIANCE
     columns: dict[str, np.ndarray] = {}
     for name, (value, effective_size) in measures.items():
-        low, high = resampling.interval(value, effective_size)
+        chance = 0.5 if name == "auc" else 1 / len(data.classes)
+        low, high = resampling.interval(value, effective_size, chance, table["stability"].to_numpy())
         columns |= {name: value, f"{name}_low": low, f"{name}_high": high}
     return pd.concat([table.iloc[:, :3], pd.DataFrame(columns), table.iloc[:, 3:]], axis=1)
 

@@ -1,8 +1,8 @@
 """Intervals and paired tests for predictions that depend on each other.
 
-Folds share training samples, so their predictions carry less information than as many fresh ones. Nadeau and Bengio
-(2003) correct the variance by the factor 1/J + n_test/n_train over J splits. For one prediction's variance v, that
-makes the estimate's variance v (1/n_predictions + 1/n_train). Samples of one subject raise it further.
+Folds share training samples, so their predictions carry less information than as many fresh ones. After Nadeau and
+Bengio (2003), an estimate's variance is that of one prediction times 1/n_predictions + dependence/n_train. They take
+the dependence as 1; the constants here come from simulations. docs/evaluation.md has the formulas and the coverage.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtr, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
+
+AUC_VARIANCE = 1.5  # times that of a balanced accuracy of the same value
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Resampling:
     unit: np.ndarray  # by prediction: its subject, or else its sample
     sample: np.ndarray
     n_train: float  # distinct samples in a training part; infinite for one fixed split, whose own model is judged
+    left_out: float  # the share of samples that a training part lacks; 0 for one fixed split
 
     @cached_property
     def plain(self) -> np.ndarray:
@@ -50,14 +53,26 @@ class Resampling:
     def effective_size(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """By row of `values`: how many independent predictions would be as precise."""
         unevenness = (weights**2).sum() * len(weights)
-        return 1 / ((1 / len(weights) + 1 / self.n_train) * unevenness * self._clustering(values, weights))
+        dependence = 0.27 / np.sqrt(max(self.left_out, 1 / 40))  # 0.6 for five folds, 1.7 for leave-one-out
+        return 1 / ((1 / len(weights) + dependence / self.n_train) * unevenness * self._clustering(values, weights))
 
-    def interval(self, share: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Wilson's 95% interval."""
+    def interval(
+        self, share: np.ndarray, size: np.ndarray, chance: float, stability: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's 95% interval for the model that is trained on all samples.
+
+        That model is better than the folds' own, the more so the less their panels agree: the upper end allows for it.
+        """
+        learning = 4 * np.nan_to_num(np.clip(1 - stability, 0, 1), nan=0.25) * -np.log1p(-self.left_out)
+        above_chance = np.clip((share - chance) / (1 - chance), 0, 1)
+        hoped = share + (1 - chance) * (expit(logit(above_chance) + learning) - above_chance)
         pull = stdtrit(self.degrees_of_freedom, 0.975) ** 2 / size
-        half = np.sqrt(pull * np.maximum(share * (1 - share), 0) + pull**2 / 4)
-        low, high = (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
-        return np.clip(low, 0, share), np.clip(high, share, 1)
+
+        def end(centre: np.ndarray, sign: int) -> np.ndarray:
+            half = np.sqrt(pull * np.maximum(centre * (1 - centre), 0) + pull**2 / 4)
+            return (centre + pull / 2 + sign * half) / (1 + pull)
+
+        return np.clip(end(share, -1), 0, share), np.clip(end(hoped, 1), share, 1)
 
     def paired(self, differences: np.ndarray) -> dict[str, np.ndarray]:
         """The difference in balanced accuracy, for rows of (first is right) - (second is right)."""

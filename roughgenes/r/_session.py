@@ -2,13 +2,28 @@
 
 import atexit
 import logging
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import POINTER, PYFUNCTYPE, c_int, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ._locate import BRIDGE_SOURCE, check_rpy2
+
+
+@contextmanager
+def _library_path_kept() -> Iterator[None]:
+    """rpy2 adds the system's folders for the processes started later; a child Python then loads the wrong libpython."""
+    before = os.environ.get("LD_LIBRARY_PATH")
+    try:
+        yield
+    finally:
+        os.environ.pop("LD_LIBRARY_PATH", None)
+        if before is not None:
+            os.environ["LD_LIBRARY_PATH"] = before
 
 
 @cache
@@ -24,7 +39,8 @@ def rinterface() -> Any:
         if ri.embedded.isinitialized():
             pass
         elif ri.openrlib.rlib.R_NilValue == ri.embedded.ffi.NULL:
-            ri.initr()
+            with _library_path_kept():
+                ri.initr()
         else:  # R is the host: its environment is set, and it ends by itself.
             ri.initr_simple()
             atexit.unregister(ri.endr)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -188,7 +188,7 @@ def evaluate(
         "table": table,
         "frequency": frequency,
         "samples": adata.obs_names[rows].to_numpy(object),
-        "tested": {name: getattr(resampling, name) for name in ("truth", "unit", "sample", "n_train")},
+        "tested": asdict(resampling),
         "fold": np.repeat(np.arange(1, len(splits) + 1), [len(test) for _, test in splits]),
         "predicted": np.hstack([fold.predicted for fold in folds]).astype(np.min_scalar_type(len(data.classes))),
     }
