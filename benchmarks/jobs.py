@@ -33,7 +33,9 @@ def _reference():
 
 def illico(adata):
     from illico import asymptotic_wilcoxon
+    from loguru import logger
 
+    logger.disable("illico")
     return asymptotic_wilcoxon(adata, is_log1p=True, group_keys="label", n_threads=2)
 
 

@@ -95,13 +95,14 @@ def worked_example(n_seeds=50):
     for seed in range(n_seeds):
         values, y = np.random.default_rng(seed).normal(size=(20, 50)), np.arange(20) % 2
         values[:, :3] += 3 * y[:, None]
-        adata = annotated(values, y)
-        row = {"the three come first": set(rg.selectors.DisInd(3).fit(values, y).order_) == {0, 1, 2}}
-        for protocol in PROTOCOLS:
-            table = _evaluated(adata, methods="disind", n_genes=3, classifiers="svm", protocol=protocol)
-            row[f"accuracy, {protocol}"] = table["accuracy"].item()
-        rows.append(row)
-    return pd.DataFrame(rows).mean().round(2).to_frame().T
+        for weight in ("wilcoxon", "d_score"):
+            selector = rg.selectors.DisInd(3, weight=weight)
+            row = {"weight": weight, "of the three, in the top three": (selector.fit(values, y).order_ < 3).sum()}
+            for protocol in PROTOCOLS:
+                table = _evaluated(annotated(values, y), methods=selector, classifiers="svm", protocol=protocol)
+                row[f"accuracy, {protocol}"] = table["accuracy"].item()
+            rows.append(row)
+    return pd.DataFrame(rows).groupby("weight").mean().round(2).reset_index()
 
 
 if __name__ == "__main__":

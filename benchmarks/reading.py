@@ -1,95 +1,95 @@
-"""Time and peak extra memory of `rg.read`, beside `pandas.read_csv` with its defaults.
+"""Time and extra memory of `rg.read`, beside the usual reader of each format."""
 
-Run with `python benchmarks/reading.py`. Memory is read from /proc, so it needs Linux.
-"""
-
-import argparse
 import gzip
-import re
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
+import anndata as ad
 import numpy as np
 import pandas as pd
+from scipy.io import arff
+from timing import in_new_process
 
-from roughgenes.io import read
-
-FORMATS = ("csv", "wide.csv", "counts.csv", "gaps.csv", "r.csv", "csv.gz", "gct")
+import roughgenes as rg
 
 
-def write_matrix(folder, file_format="csv", shape=(1000, 20_000), seed=0):
-    """Write a seeded samples x genes matrix in one of `FORMATS`; return its path and values.
+def _pandas(**options):
+    return "read_csv", lambda path: pd.read_csv(path, **options)
 
-    Genes are in rows, except in `wide.csv`. Values have 4 decimals, except in `counts.csv` and in `r.csv`,
-    which has R's quotes and 15 digits. In `gaps.csv`, 5% of them are NA.
-    """
-    rng = np.random.default_rng(seed)
-    if file_format == "counts.csv":
+
+PEERS = {
+    **dict.fromkeys(["csv", "wide.csv", "counts.csv", "gaps.csv", "r.csv", "csv.gz"], _pandas()),
+    "gct": _pandas(sep="\t", skiprows=2),
+    "res": _pandas(sep="\t", skiprows=3, header=None),
+    "geo.txt": _pandas(sep="\t", comment="!"),
+    "featurecounts.txt": _pandas(sep="\t", skiprows=1),
+    "arff": ("SciPy's loadarff", arff.loadarff),
+    "xlsx": ("read_excel with calamine", lambda path: pd.read_excel(path, engine="calamine")),
+    "h5ad": ("read_h5ad", ad.read_h5ad),
+}
+
+
+def _lines(file_format, values):
+    """Genes are in rows, except in `wide.csv` and ARFF."""
+    (n, p), quote = values.shape, '"' * (file_format == "r.csv")
+    samples, genes = ([f"{quote}{kind}{i}{quote}" for i in range(size)] for kind, size in (("s", n), ("g", p)))
+    head, names, rows, separator, foot = ",".join(["id", *samples]), genes, values.T, ",", ""
+    tabbed = "\t".join(samples)
+    if file_format == "wide.csv":
+        head, names, rows = ",".join(["id", *genes]), samples, values
+    elif file_format == "arff":
+        head = "\n".join(["@RELATION x", "@ATTRIBUTE class {a,b}", *(f"@ATTRIBUTE {g} REAL" for g in genes), "@DATA"])
+        names, rows = ["ab"[i % 2] for i in range(n)], values
+    elif file_format == "gct":
+        head, names, separator = f"#1.2\n{p}\t{n}\nName\tDescription\t{tabbed}", [f"{g}\tna" for g in genes], "\t"
+    elif file_format == "res":
+        head = "Description\tAccession\t" + "\t\t".join(samples) + f"\n\t\n{p}"
+        names, separator = [f"na\t{g}" for g in genes], "\tP\t"
+    elif file_format == "geo.txt":
+        head = f'!Series_title\t"x"\n!Sample_geo_accession\t{tabbed}\n!series_matrix_table_begin\nID_REF\t{tabbed}'
+        separator, foot = "\t", "!series_matrix_table_end\n"
+    elif file_format == "featurecounts.txt":
+        head = f"# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\t{tabbed}"
+        names, separator = [f"{g}\t1\t1\t900\t+\t900" for g in genes], "\t"
+    yield head + "\n"
+    for name, row in zip(names, rows, strict=True):
+        cells = separator.join(map(str, row.tolist())).replace("nan", "NA")
+        yield f"{name}{separator[0]}{cells}{separator[:-1]}\n"
+    yield foot
+
+
+def write_matrix(path, file_format):
+    """1,000 x 20,000 (xlsx: 100 x 10,000), with 4 decimals. `r.csv` has R's 15 digits, and `gaps.csv` 5% NA."""
+    rng, shape = np.random.default_rng(0), (100, 10_000) if file_format == "xlsx" else (1000, 20_000)
+    values = rng.normal(8, 2, shape).round(14 if file_format == "r.csv" else 4)
+    if "counts" in file_format or file_format == "res":
         values = rng.negative_binomial(2, 0.01, shape)
-    else:
-        values = rng.normal(8, 2, shape).round(14 if file_format == "r.csv" else 4)
     if file_format == "gaps.csv":
         values[rng.random(shape) < 0.05] = np.nan
-    quote = '"' * (file_format == "r.csv")
-    samples, genes = ([f"{quote}{kind}{n}{quote}" for n in range(size)] for kind, size in zip("sg", shape, strict=True))
-    header, names, rows = (genes, samples, values) if file_format == "wide.csv" else (samples, genes, values.T)
-    separator, corner = ",", "id"
-    if file_format == "gct":
-        separator, corner = "\t", f"#1.2\n{shape[1]}\t{shape[0]}\nName\tDescription"
-        names = [f"{name}\tna" for name in names]
-    path = Path(folder, f"matrix.{file_format}")
-    with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:
-        print(corner, *header, sep=separator, file=file)
-        for name, row in zip(names, rows, strict=True):
-            print(name, separator.join(map(str, row.tolist())).replace("nan", "NA"), sep=separator, file=file)
-    return path, values
+    if file_format == "h5ad":
+        ad.AnnData(values.astype("f4")).write_h5ad(path)
+    elif file_format == "xlsx":
+        pd.DataFrame(values.T).add_prefix("s").add_prefix("g", axis=0).to_excel(path)
+    else:
+        with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:
+            file.writelines(_lines(file_format, values))
 
 
-def _resident_megabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+def _reader(file_format, path, is_peer):
+    read, genes_in = rg.read, "columns" if file_format == "wide.csv" else None
+    return lambda: PEERS[file_format][1](path) if is_peer else read(path, genes_in=genes_in)
 
 
-def _run(reader, path, options):
-    before, start = _resident_megabytes("VmRSS"), time.perf_counter()
-    reader(path, **options)
-    return time.perf_counter() - start, _resident_megabytes("VmHWM") - before
-
-
-def measure(reader, path, repeats=3, **options):
-    """The best time in seconds and the highest peak of extra memory in MB, each run in a new process."""
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        seconds, memory = zip(*(pool.submit(_run, reader, path, options).result() for _ in range(repeats)), strict=True)
-    return min(seconds), max(memory)
-
-
-def main(formats=FORMATS[:2], shape=(1000, 20_000), repeats=3):
-    """Print and return a row for each format. Peak memory includes the float32 matrix itself."""
+def table(repeats=3):
     rows = {}
-    for file_format in formats:
+    for file_format, (peer_name, _) in PEERS.items():
         with tempfile.TemporaryDirectory() as folder:
-            path, values = write_matrix(folder, file_format, shape)
-            seconds, memory = measure(read, path, repeats, genes_in="columns" if file_format == "wide.csv" else None)
-            layout = {"sep": "\t", "skiprows": 2} if file_format == "gct" else {}
-            pandas_seconds, pandas_memory = measure(pd.read_csv, path, repeats, **layout)
-        rows[file_format] = {
-            "seconds": seconds,
-            "pandas_seconds": pandas_seconds,
-            "speedup": pandas_seconds / seconds,
-            "peak_mb": memory,
-            "pandas_peak_mb": pandas_memory,
-            "peak_over_matrix": memory * 1e6 / (4 * values.size),
-        }
-    table = pd.DataFrame(rows).T
-    print(table.round(2).to_string())
-    return table
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS[:2])
-    parser.add_argument("--shape", nargs=2, type=int, default=(1000, 20_000), metavar=("SAMPLES", "GENES"))
-    parser.add_argument("--repeats", type=int, default=3)
-    main(**vars(parser.parse_args()))
+            write_matrix(path := Path(folder, f"matrix.{file_format}"), file_format)
+            ours, peer = (
+                pd.DataFrame(in_new_process(_reader, file_format, path, is_peer) for _ in range(repeats))
+                for is_peer in (False, True)
+            )
+        seconds = ours["seconds"].min()
+        rows[file_format] = {"seconds": round(seconds, 2), "extra MB": round(ours["extra MB"].max()), "peer": peer_name}
+        rows[file_format]["peer's time over ours"] = round(peer["seconds"].min() / seconds, 1)
+    return pd.DataFrame(rows).T

@@ -7,7 +7,11 @@ import argparse
 import sys
 import warnings
 
+import interfaces
 import pandas as pd
+import r_bridge
+import reading
+import scale
 from jobs import jobs
 from shapes import SHAPES
 from timing import best_time, peak_megabytes, time_in_r
@@ -53,7 +57,7 @@ def main():
     }
     for part in arguments.parts:
         for table in tables[part]():
-            print(table.to_markdown(floatfmt=".3g"), end="\n\n", flush=True)
+            print(table.round(3).to_markdown(), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ class Resampling:
     def effective_size(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """By row of `values`: how many independent predictions would be as precise."""
         unevenness = (weights**2).sum() * len(weights)
-        dependence = 0.27 / np.sqrt(max(self.left_out, 1 / 40))  # 0.6 for five folds, 1.7 for leave-one-out
+        dependence = 0.32 / np.sqrt(max(self.left_out, 1 / 40))  # 0.7 for five folds, 2 for leave-one-out
         return 1 / ((1 / len(weights) + dependence / self.n_train) * unevenness * self._clustering(values, weights))
 
     def interval(
