@@ -7,6 +7,7 @@ from typing import Any
 
 import psutil
 
+WAY_OUT = "Use method='panel' or 'snr', which stream, or pass fewer genes (mask_var) or samples."
 MOST_OPERATIONS = 2e14  # several hours on two cores
 _OPERATIONS_PER_HOUR = 4e13
 
@@ -34,13 +35,9 @@ def check_number(name: str, value: Any, below: float = float("inf")) -> None:
         raise ValueError(f"{name} must be a finite number, at least 0{limit}; got {value!r}.")
 
 
-def check_size(job: str, *, n_bytes: float = 0, most_bytes: float | None = None, operations: float = 0) -> None:
+def check_size(job: str, *, n_bytes: float = 0, operations: float = 0) -> None:
     """Refuse a job that cannot finish on this machine, before anything is allocated."""
-    way_out = "Use method='panel' or 'snr', which stream, or pass fewer genes (mask_var) or samples."
-    if n_bytes > 2**27 and n_bytes > (free := min(psutil.virtual_memory().available, most_bytes or float("inf"))):
-        limit = f"{free / 1e9:,.1f} GB " + (
-            "is the limit for sparse or streamed input" if free == most_bytes else "are free"
-        )
-        raise MemoryError(f"{job} needs about {n_bytes / 1e9:,.1f} GB, but {limit}. {way_out}")
+    if n_bytes > 2**27 and n_bytes > (free := psutil.virtual_memory().available):
+        raise MemoryError(f"{job} needs about {n_bytes / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {WAY_OUT}")
     if operations > MOST_OPERATIONS:
-        raise ValueError(f"{job} would take about {operations / _OPERATIONS_PER_HOUR:,.0f} hours. {way_out}")
+        raise ValueError(f"{job} would take about {operations / _OPERATIONS_PER_HOUR:,.0f} hours. {WAY_OUT}")

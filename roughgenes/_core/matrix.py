@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .checks import check_size
+from .checks import WAY_OUT, check_size
 from .compiled import kernel
 from .progress import tracked
 from .threads import blocks, run, thread_count
@@ -17,7 +17,7 @@ from .threads import blocks, run, thread_count
 R = TypeVar("R")
 Chunk = Any  # a read-only float array in C order, or a CSR array with sorted indices
 CHUNK_VALUES = 2**22
-MOST_DENSE_BYTES = 2**30  # of a matrix that is sparse or on disk
+MOST_DENSE_BYTES = 1e9  # of a matrix that is sparse or on disk
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -35,15 +35,24 @@ def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_genes: int)
 
 
 def _float_type(values: np.ndarray) -> type:
-    if values.dtype.kind in "iu" and values.size:
+    if values.dtype.kind in "iu" and values.dtype.itemsize > 2 and values.size:
         return np.float32 if values.min() >= -(2**24) and values.max() <= 2**24 else np.float64
     return np.float64 if values.dtype.itemsize > 4 else np.float32
+
+
+def copied(values: np.ndarray, dtype: type) -> np.ndarray:
+    """A copy in C order, made in blocks: a transposition then stays in cache, uses every thread and can be stopped."""
+    out, (height, width) = np.empty(values.shape, dtype), values.shape
+    tiles = [(rows, genes) for rows in blocks(height, 512) for genes in blocks(width, 2**18 // min(height, 512))]
+    run(lambda tile: np.copyto(out[tile], values[tile], "unsafe"), tiles)
+    return out
 
 
 def as_chunk(values: Any) -> Chunk:
     if not sparse.issparse(values):
         values = np.asarray(values)
-        return frozen(np.ascontiguousarray(values, _float_type(values)))
+        dtype = _float_type(values)
+        return frozen(values if values.flags.c_contiguous and values.dtype == dtype else copied(values, dtype))
     values = values.tocsr()
     data = values.data.astype(_float_type(values.data), copy=False)
     indices, indptr = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int32, copy=False)
@@ -174,9 +183,10 @@ class Matrix:
         """These genes as a dense array, refused unless `copies` of it fit in memory."""
         job = f"Holding {self.n_samples:,} samples x {len(genes):,} genes as a dense matrix"
         n_bytes = 4 * self.n_samples * len(genes)
-        check_size(
-            job, n_bytes=copies * n_bytes, most_bytes=None if self.array is not None else copies * MOST_DENSE_BYTES
-        )
+        if self.array is None and n_bytes > MOST_DENSE_BYTES:
+            limit = f"the limit for sparse or streamed input is {MOST_DENSE_BYTES / 1e9:.0f} GB"
+            raise MemoryError(f"{job} needs about {n_bytes / 1e9:,.1f} GB; {limit}. {WAY_OUT}")
+        check_size(job, n_bytes=copies * n_bytes)
         if self.array is not None:
             return take_genes(self.array, genes)
         out = np.zeros((self.n_samples, len(genes)), np.float32)

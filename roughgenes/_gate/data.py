@@ -16,7 +16,7 @@ from ..scores.moments import class_moments, snr
 from .covariates import Adjustment, Design, without_covariates
 from .kind import KIND_NOTES, Kind, recognise
 from .labels import Labels
-from .normalization import Normalization, checked_size_factors, fit_normalization
+from .normalization import Normalization, fit_normalization
 from .subjects import encode_subjects
 from .view import View, complete, filled
 
@@ -65,7 +65,7 @@ class Data:
             normalize,
             names,
             mask,
-            None if size_factors is None else checked_size_factors(np.asarray(size_factors)[kept], len(labels.y)),
+            None if size_factors is None else np.asarray(size_factors, float)[kept],
             None if subject is None else encode_subjects(pd.Series(subject)[kept]),
             None if covariates is None else Design.of(covariates, kept),
         )

@@ -79,6 +79,7 @@ class Normalization:
     reference: np.ndarray | None = None  # counts: the genes whose median ratio is the size factor
     reference_level: np.ndarray | None = None
     given_factors: bool = False
+    sparse_cells: bool = False  # counts in which few genes are seen in nearly every sample
 
     def _factors(self, chunk: Chunk, given: np.ndarray | None) -> np.ndarray:
         if self.kind == "intensities":
@@ -127,11 +128,13 @@ def _fit_counts(raw: Matrix, view: View, size_factors: np.ndarray | None) -> Nor
     if is_bulk and np.median(mean[common]) >= 50:  # deep libraries, in which a few reads are background
         measurable &= moments.high >= 10
     if size_factors is not None:
-        typical = float(np.median(size_factors))  # far from 1, they are library sizes
-        return Normalization("counts", measurable, 1.0 if 0.1 <= typical <= 10 else typical, given_factors=True)
+        typical = float(np.median(checked_size_factors(size_factors, n)))  # far from 1, they are library sizes
+        return Normalization(
+            "counts", measurable, 1.0 if 0.1 <= typical <= 10 else typical, given_factors=True, sparse_cells=not is_bulk
+        )
     if not is_bulk:
         libraries = np.concatenate([sizes for _, sizes in tallies])
-        return Normalization("counts", measurable, float(positive_median(libraries[None])[0]) or 1.0)
+        return Normalization("counts", measurable, float(positive_median(libraries[None])[0]) or 1.0, sparse_cells=True)
     reference = evenly_spaced(common, _MOST_REFERENCE_GENES)
     return Normalization("counts", measurable, reference=reference, reference_level=mean[reference].astype(float))
 

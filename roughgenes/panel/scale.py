@@ -48,7 +48,7 @@ def _bright_genes(data: Data, allowed: np.ndarray, n_genes: int) -> np.ndarray:
     """Genes well above the background and, where there is a choice, below the brightest, which saturate."""
     genes = np.flatnonzero(allowed)
     genes = genes[best_first(data.filled.moments.mean[genes])]
-    if data.kind == "counts" and data.normalization.reference is None and not data.normalization.given_factors:
+    if data.normalization.sparse_cells:
         return genes[: 10 * n_genes]  # in sparse cells only the brightest are seen reliably
     share = 0.5 if data.kind == "log" else 0.3
     return evenly_spaced(genes[len(genes) // 200 : max(int(share * len(genes)), 10 * n_genes)], 4000)

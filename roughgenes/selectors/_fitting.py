@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from .._core.matrix import copied
 from .._core.threads import serial_openmp
 from .._gate import Data
 from ..scores.order import by_first_appearance, canonical_samples
@@ -27,4 +28,4 @@ def cluster_genes(values: np.ndarray, n_clusters: int, random_state: int | None)
     model = KMeans(min(n_clusters, values.shape[1]), n_init=1, max_iter=100, random_state=random_state, copy_x=False)
     with serial_openmp(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # copies of a gene can leave clusters empty
-        return model.fit_predict(np.array(values.T, order="C"))
+        return model.fit_predict(copied(values.T, np.float32))

@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from .._core.checks import check_count, check_size
+from .._core.matrix import copied
 from .._core.progress import Progress
 from .._core.threads import blocks, run
 from ..scores.order import best_first
@@ -52,7 +53,7 @@ class SVMRFE(Selector):
     def _choose(self, task: Task) -> Choice:
         _check_svm_size(len(task.data.y), len(task.candidates))
         values, y = solver_input(task.data, task.candidates)
-        genes, left, dropped = np.ascontiguousarray(values.T), task.candidates, []
+        genes, left, dropped = copied(values.T, np.float32), task.candidates, []
         gram = _gram(genes)
         with Progress("Dropping genes", len(left)) as progress:
             while len(left) > max(1, len(task.required)):
