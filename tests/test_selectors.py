@@ -127,7 +127,7 @@ def test_svm_rfe_equals_scikit_learn_where_the_steps_agree():
 @pytest.mark.parametrize("k", [2, 3])
 def test_lasso_enters_genes_as_scikit_learn_does(k):
     X, y = logs(n=90, p=25, k=k, effect=1)
-    model = LogisticRegression(penalty="l1", solver="saga", tol=1e-7, max_iter=5000, warm_start=True, random_state=0)
+    model = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-7, max_iter=5000, warm_start=True, random_state=0)
     Z, entered = stats.zscore(X.astype(float), ddof=1), {}
     for penalty in np.geomspace(0.4, 0.03, 150):
         sizes = np.abs(model.set_params(C=1 / (90 * penalty)).fit(Z, y).coef_).max(0)

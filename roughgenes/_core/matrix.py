@@ -42,7 +42,8 @@ def _float_type(values: np.ndarray) -> type:
 
 def copied(values: np.ndarray, dtype: type) -> np.ndarray:
     """A copy in C order, made in blocks: a transposition then stays in cache, uses every thread and can be stopped."""
-    out, (height, width) = np.empty(values.shape, dtype), values.shape
+    height, width = values.shape
+    out: np.ndarray = np.empty((height, width), dtype)
     tiles = [(rows, genes) for rows in blocks(height, 512) for genes in blocks(width, 2**18 // min(height, 512))]
     run(lambda tile: np.copyto(out[tile], values[tile], "unsafe"), tiles)
     return out

@@ -50,14 +50,15 @@ class _Nearest:
         if columns.start <= self.best < columns.stop:
             self.with_best[rows] = tile[:, self.best - columns.start]
 
-    def finish(self, largest: np.ndarray) -> np.ndarray:
-        others = np.abs(np.delete(self.with_best, self.best))
+    def finish(self, largest: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        """The independence of these genes, which are the ones that take part."""
+        others = np.abs(self.with_best[genes[genes != self.best]])
         largest[self.best] = others.min() if len(others) else 0
-        return np.minimum(largest, 1).astype(float)
+        return np.exp(-np.minimum(largest[genes], 1).astype(float))
 
 
-def _in_memory(unit: np.ndarray, nearest: _Nearest) -> np.ndarray:
-    n_samples, n_genes = unit.shape
+def _in_memory(unit: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    (n_samples, n_genes), nearest = unit.shape, _Nearest(weight)
     size = 256 if n_genes < 2048 else 1024 if 256 <= n_samples <= 8192 and n_genes >= 8192 else 512
     tiles = blocks(n_genes, size)
     lower = [(rows, columns) for index, rows in enumerate(tiles) for columns in tiles[: index + 1]]
@@ -74,7 +75,7 @@ def _in_memory(unit: np.ndarray, nearest: _Nearest) -> np.ndarray:
     waves = blocks(len(groups), 256)
     for wave in tracked(waves, "Independence", len(waves)):
         largest = np.max([largest, *run(reduce, groups[wave], "Independence")], axis=0)
-    return largest
+    return nearest.finish(largest, np.arange(n_genes))
 
 
 @kernel
@@ -122,23 +123,27 @@ def _strip(matrix: Matrix, mean: np.ndarray, norm: np.ndarray, rows: slice) -> n
     return total.astype(np.float32)
 
 
-def _streamed(matrix: Matrix, mean: np.ndarray, norm: np.ndarray, nearest: _Nearest) -> np.ndarray:
-    largest, strips = np.zeros(len(mean), np.float32), blocks(len(mean), min(1024, _STRIP_VALUES // len(mean)))
+def _streamed(matrix: Matrix, genes: np.ndarray, mean: np.ndarray, norm: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    if len(genes) < 0.8 * matrix.n_genes:
+        matrix, genes = matrix.keep_genes(genes), np.arange(len(genes))
+    # Cutting out a few genes would copy the matrix: they come last instead, and correlate with nothing.
+    padded = np.full((matrix.n_genes, 3), [0, np.inf, -np.inf]).T.copy()
+    padded[:, genes] = mean, norm, weight
+    nearest, largest = _Nearest(padded[2]), np.zeros(matrix.n_genes, np.float32)
+    on_disk = not matrix.in_memory and not matrix.on_dask  # then each strip is a dear pass
+    strips = blocks(matrix.n_genes, min(1024, _STRIP_VALUES * (4 if on_disk else 1) // matrix.n_genes))
     for rows in tracked(strips, "Independence", len(strips)):
-        nearest.reduce(_strip(matrix, mean, norm, rows), rows, slice(0, rows.stop), largest)
-    return largest
+        nearest.reduce(_strip(matrix, padded[0], padded[1], rows), rows, slice(0, rows.stop), largest)
+    return nearest.finish(largest, genes)
 
 
 def independence(matrix: Matrix, genes: np.ndarray, moments: Moments, weight: np.ndarray) -> np.ndarray:
     """Among these genes, none of them constant. The most distinctive takes its smallest correlation with another."""
     if not len(genes):
         return np.zeros(0)
-    nearest, mean = _Nearest(weight), moments.mean[genes]
-    norm = moments.deviation[genes] * np.sqrt(matrix.n_samples - 1)
+    mean, norm = moments.mean[genes], moments.deviation[genes] * np.sqrt(matrix.n_samples - 1)
     with serial_blas():
-        if matrix.array is not None:
-            check_size(f"Independence of {len(genes):,} genes", n_bytes=4 * matrix.n_samples * len(genes))
-            largest = _in_memory(scaled(matrix.array, mean, norm, genes=genes), nearest)
-        else:
-            largest = _streamed(matrix.keep_genes(genes), mean, norm, nearest)
-    return np.exp(-nearest.finish(largest))
+        if matrix.array is None:
+            return _streamed(matrix, genes, mean, norm, weight)
+        check_size(f"Independence of {len(genes):,} genes", n_bytes=4 * matrix.n_samples * len(genes))
+        return _in_memory(scaled(matrix.array, mean, norm, genes=genes), weight)
