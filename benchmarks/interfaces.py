@@ -11,7 +11,7 @@ from shapes import SHAPES, SHARED
 from timing import once
 
 
-def _seconds(*arguments, repeats=5, **environment):
+def _seconds(*arguments, repeats=9, **environment):
     options = {"check": True, "capture_output": True, "env": os.environ | environment}
     return min(once(lambda: subprocess.run([sys.executable, *map(str, arguments)], **options)) for _ in range(repeats))
 

@@ -1,5 +1,6 @@
 """Small, non-redundant gene panels that tell classes of samples apart."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +16,23 @@ if TYPE_CHECKING:
 _DEFINED_IN = {"Panel": "panel", "read": "io", "report": "_report"}
 
 
+def _load(module: str) -> Any:
+    # Importing makes many objects and no garbage; collecting meanwhile costs a fifth of the time.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return import_module(f".{module}", __name__)
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def __getattr__(name: str) -> Any:
     # Everything loads on first use, so that `roughgenes --help` does not wait for NumPy.
     if name in _DEFINED_IN:
-        return getattr(import_module(f".{_DEFINED_IN[name]}", __name__), name)
+        return getattr(_load(_DEFINED_IN[name]), name)
     if name in __all__:
-        return import_module(f".{name}", __name__)
+        return _load(name)
     raise AttributeError(f"module 'roughgenes' has no attribute {name!r}")
 
 

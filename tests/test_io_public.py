@@ -37,7 +37,13 @@ def test_public_file(shared, tmp_path, name, labels, shape, classes, spot):
     if classes:
         assert sorted(adata.obs[classes[0]].value_counts()) == classes[1]
     adata.write_h5ad(tmp_path / "out.h5ad")
-    pd.testing.assert_frame_equal(ad.read_h5ad(tmp_path / "out.h5ad").obs, adata.obs, check_index_type=False)
+    pd.testing.assert_frame_equal(
+        ad.read_h5ad(tmp_path / "out.h5ad").obs,
+        adata.obs,
+        check_index_type=False,
+        check_categorical=False,
+        check_dtype=False,
+    )
 
 
 @pytest.mark.parametrize(

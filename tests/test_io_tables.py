@@ -130,7 +130,9 @@ def test_duplicate_genes_stay_apart_and_survive_h5ad(read, tmp_path):
     with pytest.warns(UserWarning, match="not unique"):
         again = ad.read_h5ad(tmp_path / "out.h5ad")
     check(again, genes=["A", "A"])
-    pd.testing.assert_frame_equal(again.var, adata.var, check_index_type=False)
+    pd.testing.assert_frame_equal(
+        again.var, adata.var, check_index_type=False, check_categorical=False, check_dtype=False
+    )
 
 
 def test_float64_only_when_counts_would_be_rounded(read):

@@ -25,6 +25,13 @@ def check_key(key: str | None) -> None:
         raise ValueError(f"key_added must be a name without '/', which h5ad cannot store; got {key!r}.")
 
 
+def by_sample(values: np.ndarray, rows: np.ndarray, missing: Any) -> np.ndarray:
+    """A column of `obs` from the values of the labelled rows."""
+    result = np.full(len(rows), missing, values.dtype)
+    result[rows] = values
+    return result
+
+
 def storable(params: Mapping[str, Any]) -> dict[str, Any]:
     """Settings as h5ad can hold them; None is stored by leaving the setting out."""
     return {name: np.asarray(value).tolist() for name, value in params.items() if value is not None}

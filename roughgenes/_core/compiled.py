@@ -24,3 +24,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with leave to reorder sums, without which a reduction cannot use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+@kernel
+def _start_numba() -> None:
+    """The first kernel to load sets numba up. Here, that falls inside the import, while the collector is paused."""
+
+
+_start_numba()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,21 @@ from contextlib import contextmanager
 
 from ._arguments import check_outputs, parser
 
+_KEYWORD = re.compile(
+    r"(?<![\w'])(classes|cv|exclude|genes_in|groupby|include|layer|mask_var|method|n_genes|normalize|outliers"
+    r"|protocol|sheet|subject|symbols)=(?=(['\w])?)"
+)
+
 
 def printable(text: object) -> str:
     """One line without control characters, which a terminal would obey."""
     return "".join(char if char.isprintable() else " " for char in str(text))
+
+
+def _with_flags(message: object) -> str:
+    """The library's messages name Python's keywords."""
+    line = printable(message).replace("subject=False", "--no-subject")
+    return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')}{' ' * bool(found[2])}", line)
 
 
 class _EachLineOnce(logging.Handler):
@@ -23,7 +35,7 @@ class _EachLineOnce(logging.Handler):
         self.said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (line := printable(record.getMessage())) not in self.said:
+        if (line := _with_flags(record.getMessage())) not in self.said:
             self.said.add(line)
             print(line, file=sys.stderr)
 
@@ -56,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        print(f"roughgenes: error: {printable(error) or type(error).__name__}", file=sys.stderr)
+        print(f"roughgenes: error: {_with_flags(error) or type(error).__name__}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("roughgenes: interrupted", file=sys.stderr)

@@ -59,7 +59,7 @@ def select(arguments: Namespace) -> None:
     adata, options = _read(arguments), _choice_options(arguments)
     rg.tl.select(adata, arguments.groupby, method=arguments.method, reference=arguments.reference, **options)
     table = rg.get.panel(adata)
-    log.info("Chose %d genes: %s.", len(table), adata.uns["roughgenes"]["stop_reason"])
+    log.info("Panel of %d: %s.", len(table), adata.uns["roughgenes"]["stop_reason"])
     # What can still fail comes first, so that a failure leaves no files.
     panel = rg.Panel.from_adata(adata, n_jobs=arguments.jobs) if arguments.panel else None
     substitutes = rg.get.substitutes(adata) if arguments.substitutes else None

@@ -12,6 +12,7 @@ from ._base import Choice, Selector, Task
 from ._signal import HOPELESS, signal_p_value
 
 _SEPARATED = 50  # d^2 at which the best linear rule errs on 1 sample in 5,000
+_FEWEST_IF_SEPARATED = 3  # the best gene of thousands looks better than it is, and an assay can fail
 _LEAST_GAIN = 0.03
 
 
@@ -45,7 +46,7 @@ def _only_noise_is_left(task: Task, chosen: np.ndarray, next_gene: int) -> bool:
 
 def _reason_to_stop(task: Task, genes: np.ndarray, now: np.ndarray, with_next: np.ndarray) -> str | None:
     """`genes` ends with the next one; `now` and `with_next` are d^2 by pair."""
-    if now.min() >= _SEPARATED:
+    if now.min() >= _SEPARATED and len(genes) > _FEWEST_IF_SEPARATED:
         return "every pair of classes is separated"
     if one_distance(with_next) ** 2 < (1 + _LEAST_GAIN) * one_distance(now) ** 2:
         return f"the next gene would add less than {_LEAST_GAIN:.0%} to the squared separation"

@@ -1,7 +1,8 @@
 """Tools: each takes an AnnData with samples in rows, writes its results into it, and never changes ``X``."""
 
+from ._dependency import dependency
 from ._evaluate import evaluate
-from ._rough import dependency, rough_view
+from ._rough_view import rough_view
 from ._scores import distinctiveness, independence, snr
 from ._select import select
 

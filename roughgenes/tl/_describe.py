@@ -23,6 +23,10 @@ def shuffled_curve(space: Space, subjects: np.ndarray | None, n_shuffles: int, r
     return np.mean(curves, axis=0)
 
 
+def shuffled_dependency(space: Space, data: Data, random_state: int | None) -> float:
+    return float(shuffled_curve(space, data.subjects, 10 if len(data.y) <= 2000 else 1, random_state)[-1])
+
+
 def dependency_columns(data: Data, choice: Choice, random_state: int | None) -> tuple[dict[str, np.ndarray], float]:
     """In a reduct method's own relation; otherwise on min-max scaled logs, at a radius from the samples."""
     if not len(choice.genes):

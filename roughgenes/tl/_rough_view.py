@@ -1,4 +1,4 @@
-"""The rough-set view of a gene set, and of a whole data set."""
+"""The rough-set view of a whole data set."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,82 +9,17 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import rough
-from .._adata.inputs import Subject, gene_mask, read_data, subject_column
-from .._adata.records import DEPENDENCY, ROUGH_VIEW, check_key, column_name, storable, store, target
+from .._adata.inputs import Subject, read_data, subject_column
+from .._adata.records import ROUGH_VIEW, by_sample, check_key, column_name, storable, store, target
 from .._core.checks import check_count, check_number, check_size
 from .._core.progress import tracked
 from .._core.threads import threads
-from .._gate import Data, gene_positions
 from ..evaluation.suspects import stranger_share
 from ..scores.order import best_first
-from ._describe import shuffled_curve
+from ._describe import shuffled_dependency
 
 _RADIUS_STEPS = (0.25, 0.5, 0.75, 1, 1.25, 1.5)
 _SUSPECT_SHARE = 0.5
-
-
-def _by_sample(values: np.ndarray, rows: np.ndarray, missing: Any) -> np.ndarray:
-    result = np.full(len(rows), missing, values.dtype)
-    result[rows] = values
-    return result
-
-
-def _shuffled_dependency(space: rough.Space, data: Data, random_state: int | None) -> float:
-    return float(shuffled_curve(space, data.subjects, 10 if len(data.y) <= 2000 else 1, random_state)[-1])
-
-
-def dependency(
-    adata: AnnData,
-    groupby: str,
-    genes: Any,
-    *,
-    radius: float | None = None,
-    classes: Sequence[Any] | None = None,
-    subject: Subject = None,
-    normalize: str | None = "auto",
-    layer: str | None = None,
-    key_added: str | None = None,
-    copy: bool = False,
-    n_jobs: int | None = None,
-    random_state: int | None = 0,
-) -> Any:
-    """The dependency (gamma) of a gene set: the share of samples with no neighbour of another class.
-
-    At a small radius, or with many genes, any labels give 1. Read it beside the value for shuffled labels.
-
-    Parameters
-    ----------
-    genes
-        Ids, column numbers, a mask, or the name of a boolean column of ``var`` such as ``"reduct"``.
-    radius
-        On min-max scaled values. None takes the distance within which the median sample has five others.
-        See `select` for the other parameters.
-
-    Returns
-    -------
-    The dependency, or the copy. ``obs["region"]`` says ``"positive"`` or ``"boundary"``, and
-    ``uns["roughgenes_dependency"]`` holds ``dependency``, ``dependency_shuffled`` and ``radius``.
-    """
-    check_key(key_added)
-    if radius is not None:
-        check_number("radius", radius)
-    if isinstance(genes, str) and genes in adata.var.columns:
-        genes = gene_mask(adata, genes)
-    if not len(columns := gene_positions(genes, adata.var_names, adata.n_vars, "genes")):
-        raise ValueError("genes is empty; name at least one.")
-    with threads(n_jobs):
-        subject = subject_column(adata, groupby, subject)
-        data, rows = read_data(adata, groupby, classes=classes, normalize=normalize, layer=layer, subject=subject)
-        space, places = rough.Space.min_max(data.given.matrix.columns(columns, 4), data.y, 0), np.arange(len(columns))
-        space = space.with_radius(rough.neighbour_radius(space.coordinates(places)) if radius is None else radius)
-        in_boundary, shuffled = rough.boundary(space, places), _shuffled_dependency(space, data, random_state)
-    gamma, adata = float(np.mean(~in_boundary)), target(adata, copy)
-    codes = _by_sample(in_boundary.astype(int), rows, -1)
-    adata.obs[column_name("region", key_added)] = pd.Categorical.from_codes(codes, ["positive", "boundary"])
-    settings = storable({"groupby": groupby, "genes": adata.var_names[columns], "classes": data.classes})
-    record = {"params": settings, "dependency": gamma, "dependency_shuffled": shuffled, "radius": float(space.radius)}
-    store(adata, DEPENDENCY, key_added, record)
-    return adata if copy else gamma
 
 
 def _disjoint_reducts(space: rough.Space, n_reducts: int) -> list[np.ndarray]:
@@ -157,7 +92,7 @@ def rough_view(
         for radius in tracked(np.atleast_1d(radii).tolist(), "Radii", np.size(radii)):
             reducts = _disjoint_reducts(space := replace(space, radius=radius), n_reducts)
             first = reducts[0] if reducts else np.arange(len(genes))
-            gammas = rough.dependency(space, first), _shuffled_dependency(space.of_genes(first), data, random_state)
+            gammas = rough.dependency(space, first), shuffled_dependency(space.of_genes(first), data, random_state)
             by_radius.append((float(radius), *gammas, len(first) if reducts else 0, len(reducts)))
             members += [(float(radius), number, gene) for number, one in enumerate(reducts, 1) for gene in genes[one]]
         share, neighbours_class = stranger_share(data, random_state)
@@ -172,8 +107,8 @@ def rough_view(
     suspects = pd.DataFrame(samples, adata.obs_names[rows].rename(None))[suspect]
     suspects = suspects.astype({"label": "category", "neighbours": "category"})
     adata = target(adata, copy)
-    adata.obs[column_name("other_class_share", key_added)] = _by_sample(share, rows, np.nan)
-    adata.obs[column_name("suspect", key_added)] = _by_sample(suspect, rows, False)
+    adata.obs[column_name("other_class_share", key_added)] = by_sample(share, rows, np.nan)
+    adata.obs[column_name("suspect", key_added)] = by_sample(suspect, rows, False)
     settings = storable({"groupby": groupby, **inputs, "classes": data.classes, "n_candidates": n_candidates})
     store(adata, ROUGH_VIEW, key_added, {"params": settings, "radii": table, "reducts": listed, "suspects": suspects})
     return adata if copy else None
