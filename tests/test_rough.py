@@ -152,6 +152,12 @@ def test_rough_view_gives_disjoint_reducts_and_finds_wrong_labels():
             assert plain.dependency(plain.min_max(X), y, adata.var_names.get_indexer(genes), radius) == 1
 
 
+def test_rough_view_when_a_fold_has_no_eligible_gene():
+    adata = annotated(np.eye(6, 1), np.arange(6) % 2)
+    rg.tl.rough_view(adata, "label")
+    assert adata.obs["other_class_share"].iloc[0] == 0.5
+
+
 def test_flipped_labels_on_leukemia_are_flagged(public):
     adata = public("leukemia")
     flipped = np.isin(np.arange(72), np.random.default_rng(0).choice(72, 4, replace=False))

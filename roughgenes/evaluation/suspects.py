@@ -22,6 +22,9 @@ def stranger_share(data: Data, random_state: int | None) -> tuple[np.ndarray, np
     for split in tracked(splits, "Folds", len(splits)):
         train = data.take(split.train)
         genes, sizes = selector.choose(train).genes, np.bincount(train.y)
+        if not len(genes):  # without a gene, every sample is a neighbour
+            votes[split.test] += 1 / len(sizes)
+            continue
         unit = train.normalized.moments.deviation[genes]
         known, new = (values / unit for values in train.classifier_input(genes, data.take(split.test)))
         find = partial(KDTree(known).query, k=range(1, min(_NEIGHBOURS, sizes.min()) + 1))
