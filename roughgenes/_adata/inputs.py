@@ -61,12 +61,17 @@ def subject_column(adata: AnnData, groupby: str, subject: Subject) -> str | None
     return find_subject_column(adata.obs, groupby) if subject is None else subject or None
 
 
+def ordered_classes(labels: pd.Series, data: Data) -> list[str]:
+    """The classes in the order of the column's categories, or else by name."""
+    levels = map(level_name, labels.cat.categories) if hasattr(labels, "cat") else data.classes
+    return [name for name in dict.fromkeys(levels) if name in data.classes]
+
+
 def reference_class(labels: pd.Series, data: Data, reference: Any) -> str:
     if reference is not None:
         check_choice("reference", level_name(reference), data.classes)
         return level_name(reference)
-    levels = map(level_name, labels.cat.categories) if hasattr(labels, "cat") else data.classes
-    return next(name for name in levels if name in data.classes)
+    return ordered_classes(labels, data)[0]
 
 
 def names_list(names: Any) -> list[Any]:

@@ -10,13 +10,12 @@ from .._core.checks import listing
 from .._gate import Data
 from ..selectors import Selector, by_name
 from .inputs import read_data
-from .records import SELECTION, gene_columns, stored
+from .records import SELECTION, gene_columns, storable, stored
 
 
 class Selection(NamedTuple):
     record: Mapping[str, Any]
     data: Data
-    rows: np.ndarray  # by sample of the object: is in `data`
     selector: Selector
     genes: np.ndarray
 
@@ -33,8 +32,9 @@ def selection_inputs(adata: AnnData, key: str | None) -> dict[str, Any]:
 
 
 def stored_selector(record: Mapping[str, Any]) -> Selector:
-    shared = {name: record["params"].get(name) for name in ("n_genes", "include", "exclude", "random_state")}
-    return by_name(record["params"]["method"], **shared, **record["method_params"])
+    params = storable(record["params"])  # h5ad gives lists and numbers back as NumPy's
+    shared = {name: params.get(name) for name in ("n_genes", "include", "exclude", "random_state")}
+    return by_name(params["method"], **shared, **storable(record["method_params"]))
 
 
 def reopen(adata: AnnData, key: str | None) -> Selection:
@@ -45,5 +45,5 @@ def reopen(adata: AnnData, key: str | None) -> Selection:
     if (genes < 0).any():
         lost = listing(record["panel"].index[genes < 0])
         raise ValueError(f"Panel genes {lost} are no longer in the object, or not just once. Run rg.tl.select again.")
-    data, rows = read_data(adata, record["params"]["groupby"], **selection_inputs(adata, key))
-    return Selection(record, data, rows, stored_selector(record), genes)
+    data, _ = read_data(adata, record["params"]["groupby"], **selection_inputs(adata, key))
+    return Selection(record, data, stored_selector(record), genes)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .matrix import CHUNK_VALUES, Chunk, Matrix, as_chunk, csr
+from .matrix import CHUNK_VALUES, Chunk, Matrix, as_chunk, csr, read_rows
 from .threads import blocks, run
 
 
@@ -16,10 +16,6 @@ def _csr_rows(values: Any, rows: slice) -> Chunk:
     first, last = values.indptr[rows.start], values.indptr[rows.stop]
     indptr = values.indptr[rows.start : rows.stop + 1] - first
     return as_chunk(csr(values.data[first:last], values.indices[first:last], indptr, values.shape[1]))
-
-
-def _read_rows(store: Any, rows: slice) -> Chunk:
-    return as_chunk(store[rows])
 
 
 def _from_dask(values: Any) -> Matrix:
@@ -41,7 +37,7 @@ def _from_store(store: Any) -> Matrix:
         )
     n_values = store.group["data"].shape[0] if layout == "csr" else n_samples * n_genes
     pieces = blocks(n_samples, CHUNK_VALUES * n_samples // max(1, n_values))
-    return Matrix([partial(_read_rows, store, rows) for rows in pieces], [0, *(p.stop for p in pieces)], n_genes)
+    return Matrix([partial(read_rows, store, rows) for rows in pieces], [0, *(p.stop for p in pieces)], n_genes)
 
 
 def is_streamed(values: Any) -> bool:

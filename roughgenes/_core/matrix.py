@@ -90,8 +90,8 @@ def _call(function: Callable[[Chunk, slice], R], part: Any, rows: slice) -> R:
     return function(part() if callable(part) else part, rows)
 
 
-def _some_rows(chunk: Chunk, rows: slice) -> Chunk:
-    return as_chunk(chunk[rows])
+def read_rows(source: Any, rows: slice) -> Chunk:
+    return as_chunk(source[rows])
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class Matrix:
         parts, bounds = [], [0]
         for part, rows in self._with_rows():
             for piece in blocks(rows.stop - rows.start, 2 * CHUNK_VALUES // self.n_genes):
-                parts.append(make(_call, _some_rows, part, piece))
+                parts.append(make(_call, read_rows, part, piece))
                 bounds.append(rows.start + piece.stop)
         return replace(self, parts=parts, bounds=bounds)
 

@@ -14,13 +14,12 @@ from .._adata.inputs import read_data, values_of
 from .._adata.records import EVALUATION, SELECTION, storable, stored
 from .._adata.selection import selection_inputs, stored_selector
 from .._gate import Data
-from ..evaluation.splits import units_by_class, units_of
+from ..evaluation.splits import affordable_folds, fewest_units, units_by_class, units_of
 from ..evaluation.uncertainty import Resampling
 from ..selectors import SNR
 from ..selectors._base import RANKING_SIZE
 
 BASELINE = "top SNR"
-_MOST_FOLDS = 5
 _CURVE_SIZES = (1, 2, 5, 10, 20)
 _REPEATED_BELOW = 500  # samples; with more, one round of folds is steady enough
 
@@ -49,16 +48,16 @@ class Estimate:
 def _estimate(adata: AnnData, key: str | None, data: Data, n_repeats: int, n_jobs: int | None) -> Estimate:
     record, units = stored(adata, SELECTION, key), units_by_class(data)
     settings, unit = storable(record["params"]), "samples" if data.subjects is None else "subjects"
-    if units.min() < (least := 3 if data.subjects is None else 2):
+    if units.min() < (least := fewest_units(data)):
         raise ValueError(
             f"Class {data.classes[units.argmin()]!r} has too few {unit} for cross-validation: {units.min()}, "
             f"where it needs {least}. Leave it out with classes=."
         )
-    selector = stored_selector({"params": settings, "method_params": storable(record["method_params"])})
+    selector = stored_selector(record)
     size = len(record["order"]) or selector.n_genes or min(RANKING_SIZE, adata.n_vars)
     baseline = SNR(size, include=selector.include, exclude=selector.exclude)
     curve = [n for n in _CURVE_SIZES if len(settings.get("include", [])) <= n <= data.eligible.sum()]
-    n_folds, result_key = int(min(_MOST_FOLDS, units.min())), f"{key or SELECTION}_report"
+    n_folds, result_key = affordable_folds(data), f"{key or SELECTION}_report"
     tl.evaluate(
         adata,
         settings["groupby"],

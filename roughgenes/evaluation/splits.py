@@ -127,7 +127,16 @@ def make_splits(data: Data, cv: Any, n_repeats: int | None, random_state: int | 
     return splits if len(data.raw.parts) == 1 else [Split(np.sort(train), np.sort(test)) for train, test in splits]
 
 
+def fewest_units(data: Data) -> int:
+    """What a class needs so that each training part can keep two of its samples."""
+    return 3 if data.subjects is None else 2
+
+
+def affordable_folds(data: Data) -> int:
+    """Five, or as many as the smallest class allows."""
+    return int(min(5, units_by_class(data).min()))
+
+
 def inner_splits(data: Data, n_repeats: int, random_state: int | None) -> list[Split]:
-    """Five folds, or as many as the smallest class allows."""
-    _check_class_sizes(data, 3 if data.subjects is None else 2, "cross-validation")
-    return make_splits(data, int(min(5, units_by_class(data).min())), n_repeats, random_state)
+    _check_class_sizes(data, fewest_units(data), "cross-validation")
+    return make_splits(data, affordable_folds(data), n_repeats, random_state)

@@ -101,7 +101,7 @@ class Panel:
         """
         check_count("n_reference", n_reference, 0)
         with threads(n_jobs), serial_blas():
-            record, data, _, selector, genes = reopen(adata, key)
+            record, data, selector, genes = reopen(adata, key)
             refuse_derived(adata, record["params"]["groupby"], np.arange(adata.n_vars), "The object", _USE_ALL_GENES)
             allowed = _findable(adata.var)
             allowed[gene_positions(selector.exclude, adata.var_names, adata.n_vars, "exclude")] = False

@@ -8,11 +8,10 @@ import numpy as np
 from anndata import AnnData
 
 from .. import rough
-from .._adata.inputs import names_list
+from .._adata.inputs import names_list, ordered_classes
 from .._adata.selection import Selection, reopen
 from .._adata.symbols import gene_symbols
 from .._gate import gene_positions
-from .._gate.labels import level_name
 from ..tl._describe import shuffled_curve
 from ._canvas import RASTER_FROM, add_legend, canvas, scatter
 from ._stored import gene_names
@@ -36,8 +35,7 @@ def _classes(
 ) -> list[tuple[str, np.ndarray]]:
     """Each class's name and samples, in the order of the label column's categories."""
     labels, data = adata.obs[selection.record["params"]["groupby"]], selection.data
-    levels = [level_name(level) for level in labels.cat.categories] if hasattr(labels, "cat") else data.classes
-    names = [name for name in dict.fromkeys(levels) if name in data.classes]
+    names = ordered_classes(labels, data)
     return [(shortened(name), np.flatnonzero(data.y[among] == data.classes.index(name))) for name in names]
 
 
@@ -153,13 +151,13 @@ def _thinned(y: np.ndarray) -> np.ndarray:
 def _boundary(selection: Selection, values: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     """Of the samples shown: the scaled values, which are in the boundary, and the dependency in words."""
     data, places = selection.data, np.arange(values.shape[1])
-    space = rough.Space.min_max(values, data.y[shown], 0)
-    space = space.with_radius(rough.neighbour_radius(scaled := space.coordinates(places)))
+    space = rough.with_neighbour_radius(rough.Space.min_max(values, data.y[shown], 0))
     in_boundary, seed = rough.boundary(space, places), selection.record["params"].get("random_state")
     subjects = None if data.subjects is None else data.subjects[shown]
     shuffled = shuffled_curve(space, subjects, 5 if len(shown) <= 2000 else 1, seed)[-1]
     words = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {shuffled:.2f}, at radius {space.radius:.2g}"
-    return scaled, in_boundary, words + f", on {len(shown):,} of {len(data.y):,} samples" * (len(shown) < len(data.y))
+    words += f", on {len(shown):,} of {len(data.y):,} samples" * (len(shown) < len(data.y))
+    return space.coordinates(places), in_boundary, words
 
 
 def samples(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:

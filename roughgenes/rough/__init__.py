@@ -1,7 +1,15 @@
 """Rough sets over genes, for the neighbourhood relation and the classical one. Arrays in, arrays out."""
 
 from .conflicts import Conflicts
-from .measures import approximations, boundary, dependency, dependency_curve, neighbour_radius, significance
+from .measures import (
+    approximations,
+    boundary,
+    dependency,
+    dependency_curve,
+    neighbour_radius,
+    significance,
+    with_neighbour_radius,
+)
 from .reducts import backward_reduct, forward_order, forward_reduct
 from .space import Space
 
@@ -17,4 +25,5 @@ __all__ = [
     "forward_reduct",
     "neighbour_radius",
     "significance",
+    "with_neighbour_radius",
 ]

@@ -43,3 +43,8 @@ def neighbour_radius(points: np.ndarray, n_neighbors: int = 5) -> float:
     k = max(1, min(n_neighbors, len(points) // 4))
     # A little more, so that rounding does not decide about the very neighbour that set the radius.
     return float(np.median(KDTree(points).query(asked, [k + 1])[0])) * (1 + 1e-9)
+
+
+def with_neighbour_radius(space: Space) -> Space:
+    """The same samples at the radius that their distances on all genes suggest."""
+    return space.with_radius(neighbour_radius(space.coordinates(np.arange(len(space.unit)))))

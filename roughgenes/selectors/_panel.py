@@ -66,7 +66,7 @@ class PanelSelector(Selector):
 
     def _grow(self, task: Task, size: int) -> Choice:
         separation, panel, squared = separation_for(task, task.required, size), list[int](), np.zeros(0)
-        required = np.searchsorted(separation.genes, task.required).tolist()
+        required = task.among(separation.genes)
         steps = range(min(max(size, len(required)), len(separation.genes)))
         for step in tracked(steps, "Choosing genes", len(steps)):
             trials = separation.squared_if_added(panel)
@@ -79,6 +79,8 @@ class PanelSelector(Selector):
             ):
                 return Choice(separation.genes[panel], reason)
             panel, squared = [*panel, best], trials[:, best]
+        if task.n_genes is None:
+            return Choice(separation.genes[panel], "reached the largest size that is chosen automatically")
         return Choice(separation.genes[panel])
 
     def _choose(self, task: Task) -> Choice:
@@ -87,7 +89,4 @@ class PanelSelector(Selector):
         p_value = signal_p_value(task.data, task.candidates, self.random_state)
         if p_value > HOPELESS:
             return Choice(task.required, "found no signal", p_value=p_value)
-        choice = self._grow(task, _ceiling(len(task.data.classes)))
-        if choice.stop_reason == Choice.stop_reason:
-            choice = replace(choice, stop_reason="reached the largest size that is chosen automatically")
-        return replace(choice, p_value=p_value)
+        return replace(self._grow(task, _ceiling(len(task.data.classes))), p_value=p_value)

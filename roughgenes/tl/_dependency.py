@@ -59,7 +59,7 @@ def dependency(
         subject = subject_column(adata, groupby, subject)
         data, rows = read_data(adata, groupby, classes=classes, normalize=normalize, layer=layer, subject=subject)
         space, places = rough.Space.min_max(data.given.matrix.columns(columns, 4), data.y, 0), np.arange(len(columns))
-        space = space.with_radius(rough.neighbour_radius(space.coordinates(places)) if radius is None else radius)
+        space = rough.with_neighbour_radius(space) if radius is None else space.with_radius(radius)
         in_boundary, shuffled = rough.boundary(space, places), shuffled_dependency(space, data, random_state)
     gamma, adata = float(np.mean(~in_boundary)), target(adata, copy)
     codes = by_sample(in_boundary.astype(int), rows, -1)

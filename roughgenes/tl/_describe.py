@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .._gate import Data
-from ..rough import Space, dependency_curve, neighbour_radius
+from ..rough import Space, dependency_curve, with_neighbour_radius
 from ..scores.order import by_first_appearance, canonical_samples, evenly_spaced
 from ..scores.permutations import shuffled_labels
 from ..selectors._base import Choice
@@ -35,7 +35,7 @@ def dependency_columns(data: Data, choice: Choice, random_state: int | None) -> 
     rows, genes = np.sort(evenly_spaced(canonical_samples(space.values), _MOST_SAMPLES)), np.arange(len(choice.genes))
     some = space.of_samples(rows)
     if choice.space is None:
-        space = some = some.with_radius(neighbour_radius(some.coordinates(genes)))
+        space = some = with_neighbour_radius(some)
     shuffled = shuffled_curve(some, None if data.subjects is None else data.subjects[rows], 5, random_state)
     return {"dependency": dependency_curve(space, genes), "dependency_shuffled": shuffled}, float(space.radius)
 

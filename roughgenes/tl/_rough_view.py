@@ -1,7 +1,6 @@
 """The rough-set view of a whole data set."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,7 +89,7 @@ def rough_view(
             radii = sorted({float(f"{typical * step:.2g}") for step in _RADIUS_STEPS})
         by_radius, members = [], []
         for radius in tracked(np.atleast_1d(radii).tolist(), "Radii", np.size(radii)):
-            reducts = _disjoint_reducts(space := replace(space, radius=radius), n_reducts)
+            reducts = _disjoint_reducts(space := space.with_radius(radius), n_reducts)
             first = reducts[0] if reducts else np.arange(len(genes))
             gammas = rough.dependency(space, first), shuffled_dependency(space.of_genes(first), data, random_state)
             by_radius.append((float(radius), *gammas, len(first) if reducts else 0, len(reducts)))
