@@ -36,7 +36,6 @@ _EFFECT = "(avg_)?log2?_(fc|fold_change) | fold_change | base_mean | ave_expr | 
 
 is_gene_id = _vocabulary(_GENE_ID)
 is_id = _vocabulary(_ID)
-is_description = _vocabulary(_DESCRIPTION)
 is_label = _vocabulary(_LABEL)
 is_vague_label = _vocabulary(_VAGUE_LABEL)
 is_about_samples = _vocabulary(_ABOUT_SAMPLES)
