@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from shapes import SHARED
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import RFE, f_classif
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -12,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import roughgenes as rg
-from roughgenes.evaluation.classifiers import make_classifier
+from roughgenes._models.classifiers import make_classifier
 
 SIZES, CLASSIFIERS = (2, 3, 5, 10, 20), ("knn", "svm", "naive_bayes", "tree")
 
@@ -81,7 +82,7 @@ def jobs(adata):
 
     selected = rg.tl.select(adata, "label", n_genes=20, copy=True)
     panel = rg.Panel.from_adata(selected)
-    model = make_pipeline(rg.pp.Normalizer(), rg.selectors.PanelSelector(20), make_classifier("lda")).fit(X, y)
+    model = make_pipeline(rg.pp.Normalizer(), rg.selectors.PanelSelector(20), LinearDiscriminantAnalysis()).fit(X, y)
     return [
         Job("snr", lambda: rg.tl.snr(adata, "label"), "f_classif", lambda: f_classif(X, y)),
         Job("wilcoxon", weigh("wilcoxon"), "illico", lambda: illico(adata)),

@@ -33,9 +33,6 @@ nb_execution_timeout = 600  # the first call compiles the kernels
 nb_output_stderr = "remove"  # progress bars
 nb_merge_streams = True
 
-# autodoc does not see names that load on first use.
-vars(roughgenes.r).update({name: getattr(roughgenes.r, name) for name in roughgenes.r.__all__})
-
 # Sphinx reads only below this folder. Git ignores the copy.
 _copy = Path(__file__).with_name("vignettes")
 shutil.rmtree(_copy, ignore_errors=True)

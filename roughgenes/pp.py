@@ -8,17 +8,17 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._adata.inputs import obs_column, values_of
-from ._adata.records import check_key, target
+from ._anndata.columns import obs_column, values_of
+from ._anndata.records import check_target, target
 from ._core.checks import check_choice, check_count
 from ._core.containers import as_matrix
 from ._core.matrix import Matrix
-from ._gate import Data, Labels, View, encode_labels
-from ._gate.normalization import checked_size_factors
-from ._gate.normalized import remembering
-from ._gate.view import check_finite, complete, filled
-from .scores import discrete
-from .scores.scaling import scaled
+from ._data import Expression, View, encode_classes
+from ._data.normalization import checked_size_factors
+from ._data.normalized import remembering
+from ._data.view import check_finite, complete, filled
+from ._stats import discrete
+from ._stats.scaling import scaled
 
 __all__ = ["Normalizer", "discretize", "impute", "scale"]
 
@@ -38,7 +38,7 @@ def _whole(matrix: Matrix) -> Any:
 
 
 def _write(adata: AnnData, values: Any, layer: str | None, key_added: str | None, copy: bool) -> AnnData | None:
-    check_key(key_added)
+    check_target(adata, key_added, copy)
     adata = target(adata, copy)
     if name := key_added or layer:
         adata.layers[name] = values
@@ -112,10 +112,10 @@ def discretize(
     """
     y = np.zeros(adata.n_obs, int)
     if strategy == "entropy":
-        labels = encode_labels(obs_column(adata, groupby or "", "groupby"), repr(groupby))
-        if not labels.kept.all():
-            raise ValueError(f"Entropy cuts need a label for every sample; {(~labels.kept).sum()} have none.")
-        y = labels.y
+        classes, labelled = encode_classes(obs_column(adata, groupby or "", "groupby"), repr(groupby))
+        if not labelled.all():
+            raise ValueError(f"Entropy cuts need a label for every sample; {(~labelled).sum()} have none.")
+        y = classes.codes
     codes = discrete.discretize(_completed(adata, layer).matrix, np.arange(adata.n_vars), y, strategy, n_bins)
     return _write(adata, codes.copy(), layer, key_added, copy)
 
@@ -144,9 +144,10 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn the kind of values, the reference for size factors, and each gene's mean. ``y`` is not read."""
         matrix = as_matrix(X)
         validate_data(self, X, skip_check_array=True)
-        unlabelled = Labels(np.ones(matrix.n_samples, bool), np.zeros(matrix.n_samples, int), [""])
-        data = Data.check(matrix, unlabelled, normalize=self.normalize, size_factors=size_factors)
-        self.kind_, self.normalization_, self.mean_ = data.kind, data.normalization, data.normalized.moments.mean
+        expression = Expression.check(matrix, normalize=self.normalize, size_factors=size_factors)
+        self.kind_ = expression.kind
+        self.normalization_ = expression.normalization
+        self.mean_ = expression.normalized.moments.mean
         return self
 
     def transform(self, X: Any, *, size_factors: Any = None) -> Any:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import anndata as ad
@@ -10,6 +11,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 def shared():
     """The folder of public data beside the checkout."""
     if not SHARED.is_dir():
+        if "CI" in os.environ:
+            pytest.fail("CI needs the ../shared folder")
         pytest.skip("no ../shared folder")
     return SHARED
 

@@ -17,7 +17,7 @@ if not (shutil.which("R") and find_spec("rpy2")):
 
 def r(code, **objects):
     """Run R code here, on these R objects."""
-    from roughgenes.r._session import rinterface
+    from roughgenes._rsession.session import rinterface
 
     rinterface()
     from rpy2 import robjects

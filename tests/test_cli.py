@@ -8,7 +8,7 @@ import pytest
 from simulated import annotated, counts
 
 import roughgenes as rg
-from roughgenes.cli import _arguments, main
+from roughgenes.cli import main
 
 
 @pytest.fixture
@@ -94,10 +94,9 @@ def test_demo_finds_a_known_marker(run):
 
 
 def test_help_lists_every_method_and_imports_nothing_heavy():
-    assert _arguments.METHODS.split(", ") == list(rg.selectors.METHODS)
     command = [sys.executable, "-X", "importtime", "-m", "roughgenes", "select", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--groupby" in done.stdout
+    assert all(name in done.stdout for name in rg.selectors.METHODS)
     assert "numpy" not in done.stderr
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from simulated import annotated, counts, intensities, logs
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
@@ -11,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import roughgenes as rg
-from roughgenes.evaluation.classifiers import CLASSIFIERS, make_classifier
-from roughgenes.evaluation.lda import ShrunkenLDA
-from roughgenes.evaluation.summary import stability
+from roughgenes._models.classifiers import CLASSIFIERS, make_classifier
+from roughgenes._models.lda import shrunken_lda
+from roughgenes._validation.summary import stability
 
 pytestmark = pytest.mark.filterwarnings("ignore::roughgenes.selectors.NoSignalWarning", "ignore:protocol='papers'")
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=1)
@@ -35,7 +36,7 @@ def test_predictions_equal_those_of_a_plain_pipeline(make, method):
     X[::9, ::4] = np.nan
     y[:15] = y[:15][::-1]
     adata = annotated(X, y)
-    evaluated(adata, methods=method, n_genes=[2, 7], classifiers=CLASSIFIERS, cv=FOLDS)
+    evaluated(adata, methods=method, n_genes=[2, 7], classifiers=CLASSIFIERS[1:], cv=FOLDS)
     for (size, name), rows in rg.get.predictions(adata).groupby(["n_genes", "classifier"]):
         model = pipeline(rg.selectors.METHODS[method](int(size)), name)
         expected = cross_val_predict(model, X, adata.obs["label"], cv=FOLDS)
@@ -67,14 +68,20 @@ def test_stability_of_two_panels_is_kunchevas_index():
 
 
 @pytest.mark.parametrize("p", [5, 90])
-def test_lda_equals_scikit_learns(p):
+def test_lda_equals_scikit_learns_on_the_stated_covariance(p):
     X, y = logs(p=p, k=3, n_signal=3)
-    X = X.astype(float)
+    X = X.astype(float) * np.linspace(0.5, 2, p)
     residuals = X - np.array([X[y == c].mean(0) for c in range(3)])[y]
-    Z = X / residuals.std(0)  # with unit variances, scikit-learn's shrinkage has the same target
-    theirs = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=(p + 20) / (p + 80)).fit(Z, y).decision_function(Z)
-    ours = ShrunkenLDA().fit(X, y).class_scores(X)
-    np.testing.assert_allclose(np.diff(ours), np.diff(theirs) * 57 / 60, rtol=0.01, atol=0.02)
+    pooled = residuals.T @ residuals / 57
+    shrinkage, variances = (p + 20) / (p + 80), pooled.diagonal()
+
+    class Stated(BaseEstimator):
+        def fit(self, _):
+            self.covariance_ = (1 - shrinkage) * pooled + np.diag(shrinkage * variances + 0.15 * np.median(variances))
+
+    theirs = LinearDiscriminantAnalysis(solver="lsqr", covariance_estimator=Stated()).fit(X, y).decision_function(X)
+    weights, intercepts, _, _ = shrunken_lda(X, y)
+    np.testing.assert_allclose(np.diff(X @ weights.T + intercepts), np.diff(theirs), rtol=0.01, atol=0.02)
 
 
 def test_noise_scores_at_chance_unless_the_papers_protocol_is_asked_for():
@@ -168,10 +175,14 @@ def test_any_selector_and_classifier_and_repeats():
     pd.testing.assert_frame_equal(evaluated(adata, methods=rg.selectors.PanelSelector(np.int64(3)), n_jobs=2), once)
 
 
-def test_a_fold_with_an_empty_panel_predicts_the_prior():
-    X, _ = logs()
-    row = evaluated(annotated(X, np.arange(60) < 20), methods="nrs", radius=50).iloc[0]
-    assert row[["accuracy", "balanced_accuracy", "empty_folds"]].tolist() == pytest.approx([2 / 3, 0.5, 5])
+def test_a_fold_without_genes_scores_chance():
+    adata = annotated(logs()[0], np.arange(60) < 20)
+    with pytest.warns(rg.selectors.NoSignalWarning, match="no gene in most folds"):
+        row = evaluated(adata, methods="nrs", radius=50, cv="loo").iloc[0]
+    assert row[["accuracy", "balanced_accuracy", "auc", "empty_folds"]].tolist() == pytest.approx([0.5, 0.5, 0.5, 60])
+    assert rg.get.recall(adata)["recall"].tolist() == [0.5, 0.5]
+    assert rg.get.predictions(adata)[["predicted", "correct"]].isna().all(axis=None)
+    assert rg.get.confusion(adata)["count"].sum() == 0
 
 
 def test_genes_picked_by_the_same_labels_are_refused():
@@ -194,7 +205,7 @@ def test_genes_picked_by_the_same_labels_are_refused():
             with pytest.raises(ValueError, match="derived from the labels 'label'"):
                 rg.tl.evaluate(adata, groupby, **options)
     for subset in (adata[:, panel], adata[:, top]):
-        with pytest.raises(ValueError, match="The object holds just the genes"):
+        with pytest.raises(ValueError, match="The object holds mostly genes"):
             evaluated(subset.copy())
     assert evaluated(adata, mask_var="reduct", protocol="papers")["optimistic"].all()
     assert len(evaluated(adata, mask_var=adata.X.std(0) > 1)) == 1
@@ -213,7 +224,7 @@ class Failing(LogisticRegression):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cv": 40}, "Class 'class0' has 30 samples, too few for 40 folds"),
+        ({"cv": 40}, "Class 'class1' has 30 samples, too few for 40 folds"),
         ({"cv": 1}, "got 1"),
         ({"cv": "kfold"}, "'kfold'"),
         ({"cv": "label"}, "'train' and 'test'"),

@@ -177,6 +177,6 @@ def test_a_zarr_store_opens_lazily(tmp_path, container):
 
 
 def test_r_files_go_to_r_and_then_get_their_labels(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "roughgenes.r", SimpleNamespace(read_r=lambda path: example()))
+    monkeypatch.setitem(sys.modules, "roughgenes._rsession.objects", SimpleNamespace(read_r=lambda path: example()))
     adata = rg.read(saved(tmp_path, "", "a.RData"), saved(tmp_path, "3 2 1\n# T N\n0 0 1\n"))
     assert adata.obs["label"].tolist() == ["T", "T", "N"]

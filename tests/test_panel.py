@@ -50,7 +50,7 @@ def test_an_assay_of_the_named_genes_at_another_brightness_is_enough(cohorts):
     assay = new[:, sorted(panel.genes + panel.reference_genes)]
     assert assay.n_vars == 18
     gain = np.random.default_rng(0).uniform(1, 4, (new.n_obs, 1))
-    brighter = assay.X + gain if panel.scale.kind == "log" else assay.X * 10**gain
+    brighter = assay.X + gain if panel.kind == "log" else assay.X * 10**gain
     for other in (with_values(assay, brighter), with_values(assay, sparse.csr_matrix(assay.X)), assay.to_df()):
         pd.testing.assert_frame_equal(panel.predict(other), panel.predict(new), rtol=1e-5)
 
@@ -81,7 +81,7 @@ def test_missing_and_doubled_genes_are_errors(cohorts):
 def test_data_on_another_scale_is_refused(cohorts):
     panel, new = cohorts
     X = np.asarray(new.X)
-    other_scale = 2**X if panel.scale.kind == "log" else np.log2(np.maximum(X, 1))
+    other_scale = 2**X if panel.kind == "log" else np.log2(np.maximum(X, 1))
     for values in (other_scale, (X - X.mean(0)) / (X.std(0) + 1e-9), X * 0):
         with pytest.raises(ValueError, match="cannot be classified"):
             panel.predict(with_values(new, values))
@@ -137,10 +137,11 @@ def test_files_of_format_1_still_open():
     [
         (lambda text: text[:500], "not JSON"),
         (lambda text: "[1]", "not a roughgenes panel"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "version 2, newer.*Upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "version 3, newer.*Upgrade"),
         (lambda text: text.replace('"calibration"', '"c"'), "damaged: 'calibration' is missing"),
         (lambda text: text.replace('"spread": [', '"spread": [1, '), "damaged: spread"),
-        (lambda text: text.replace('"radius": ', '"radius": NaN, "was": '), "damaged: radius"),
+        (lambda text: text.replace('"radius": ', '"radius": NaN, "was": '), "damaged"),
+        (lambda text: text.replace('"radius": ', '"radius": "far", "was": '), "damaged.*radius"),
         (lambda text: text.replace('"kind": "log"', '"kind": "ln"'), "damaged"),
     ],
 )

@@ -11,7 +11,7 @@ from r_support import r, simulated
 from scipy import sparse
 
 import roughgenes as rg
-from roughgenes.r._objects import R_CLASSES
+from roughgenes._rsession.objects import R_CLASSES
 
 EXPERIMENT = """SummarizedExperiment::SummarizedExperiment(
   list(counts = matrix(c(1:5, NA), 2), logcounts = Matrix::Matrix(matrix(c(0, 1.5, 0, NA, 2, 0), 2), sparse = TRUE)),

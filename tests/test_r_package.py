@@ -13,7 +13,7 @@ import pytest
 from r_support import simulated
 
 import roughgenes as rg
-from roughgenes.r._locate import BRIDGE_SOURCE
+from roughgenes._rsession.locate import BRIDGE_SOURCE
 from roughgenes.selectors import METHODS
 
 CLASSES = """

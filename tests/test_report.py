@@ -14,7 +14,7 @@ import pytest
 from scipy import sparse
 
 import roughgenes as rg
-from roughgenes._report import study
+from roughgenes._anndata import options
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
@@ -97,13 +97,13 @@ def test_subject_false_is_kept(written):
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
 def test_the_object_is_neither_changed_nor_copied(written, monkeypatch, container):
-    adata, seen, evaluate = simulated(), [], rg.tl.evaluate
+    adata, seen, values_of = simulated(), [], options.values_of
     adata.X = container(adata.X)
     rg.tl.select(adata, "label", n_genes=3)
     before = adata.copy()
-    monkeypatch.setattr(study.tl, "evaluate", lambda it, *a, **k: (seen.append(it.X), evaluate(it, *a, **k)))
-    written(adata)
-    assert seen[0] is adata.X
+    monkeypatch.setattr(options, "values_of", lambda *arguments: seen.append(values_of(*arguments)) or seen[-1])
+    written(adata, figures=True)
+    assert len(seen) == 1 and seen[0] is adata.X
     assert list(adata.uns) == list(before.uns)
     assert adata.obs.equals(before.obs) and adata.var.equals(before.var)
 
@@ -125,7 +125,7 @@ def test_a_class_of_two_gets_the_reason(written):
     adata = simulated((15, 2), effect=5)
     rg.tl.select(adata, "label", n_genes=2)
     page = written(adata, figures=True)
-    assert "no estimate of accuracy. Class 'b' has too few samples" in alerts(page)
+    assert "no estimate of accuracy. Class 'b' has 2 samples, too few" in alerts(page)
     assert (len(rows(page, "panel")), page.count("<img"), "<strong>" in page) == (2, 7, False)
 
 
@@ -137,22 +137,37 @@ def test_genes_picked_by_the_labels_get_no_estimate(written):
     assert "<strong>" not in page
 
 
-def test_noise_and_dropped_samples_are_flagged(written):
+def test_noise_is_flagged(written):
     adata = simulated(effect=0)
     with pytest.warns(rg.selectors.NoSignalWarning) as caught:
         rg.tl.select(adata, "label", n_genes=3)
-    shown = alerts(written(adata[1:]))
+    shown = alerts(written(adata))
     assert str(caught.pop(rg.selectors.NoSignalWarning).message) in shown
     assert "not clearly above chance" in shown
-    assert "chosen on 30 samples, but the object now has 29" in shown
 
 
-def test_a_panel_gene_that_has_left_the_object_is_flagged(written):
+def test_a_panel_gene_that_has_left_the_object_is_an_error(written):
     adata = simulated()
     rg.tl.select(adata, "label", n_genes=3, include="g0")
-    page = written(adata[:, 1:], figures=True)
-    assert "Panel genes 'g0' are no longer in the object" in alerts(page)
-    assert "Not drawn (heatmap)" in page
+    with pytest.raises(ValueError, match="Panel genes 'g0' are no longer in the object"):
+        written(adata[:, 1:])
+
+
+@pytest.mark.parametrize("broken", ["roughgenes._models.linear.shrunken_lda", "roughgenes.pl._samples._classes"])
+@pytest.mark.parametrize("error", [KeyError, ValueError])
+def test_a_programming_error_is_raised_and_not_printed(written, monkeypatch, broken, error):
+    def fail(*_):
+        raise error("a bug")
+
+    rg.tl.select(adata := simulated(), "label", n_genes=3)
+    monkeypatch.setattr(broken, fail)
+    with pytest.raises(error, match="a bug"):
+        written(adata, figures=True)
+
+
+def test_a_mask_is_counted(written):
+    rg.tl.select(adata := simulated(), "label", n_genes=3, mask_var=np.arange(60) % 2 == 0)
+    assert "kept 30 genes" in written(adata)
 
 
 def test_an_empty_panel(written):

@@ -5,8 +5,8 @@ from scipy import sparse, stats
 from simulated import annotated, logs
 
 import roughgenes as rg
-from roughgenes.scores import relief as relief_module
-from roughgenes.scores.relief import relief
+from roughgenes._stats import relief as relief_module
+from roughgenes._stats.relief import relief
 
 pytestmark = pytest.mark.filterwarnings("ignore::roughgenes.selectors.NoSignalWarning")
 CLOSE = {"rtol": 1e-4, "atol": 1e-6}

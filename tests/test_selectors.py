@@ -198,5 +198,26 @@ def test_a_rare_class_in_sparse_cells_is_not_taken_for_signal():
     assert sum(found) <= 2
 
 
-def test_three_against_three_can_show_signal():
-    assert finds_signal(*logs(n=6, p=500, n_signal=30, effect=8))
+@pytest.mark.parametrize(("n", "subject"), [(4, None), (6, None), (120, np.arange(120) % 2), (120, np.arange(120) % 6)])
+def test_a_tiny_design_says_that_it_cannot_test(n, subject):
+    X, y = logs(n=n, p=500, effect=0)[0], np.arange(n) % 2
+    X[:, :30] += 8 * y[:, None]
+    with pytest.warns(NoSignalWarning, match="Cannot test"):
+        assert PanelSelector().fit(X, y, subject=subject).order_[0] < 30
+
+
+@pytest.mark.parametrize("n", [8, 10, 16])
+def test_the_test_for_signal_keeps_its_level_in_small_designs(n):
+    assert sum(finds_signal(*logs(seed, n=n, p=200, effect=0)) for seed in range(200)) <= 17
+
+
+@pytest.mark.parametrize(("n", "n_signal", "effect"), [(8, 30, 8), (16, 1, 8), (20, 1, 5)])
+def test_clear_markers_are_found_in_small_designs(n, n_signal, effect):
+    assert all(finds_signal(*logs(seed, n=n, p=8000, n_signal=n_signal, effect=effect)) for seed in range(8))
+
+
+@every_method
+def test_the_order_of_the_columns_changes_nothing(method):
+    X, y = logs(n=30, p=400, n_signal=60, effect=1)
+    shuffle = np.random.default_rng(0).permutation(400)
+    assert shuffle[order(method, X[:, shuffle], y)].tolist() == order(method, X, y)

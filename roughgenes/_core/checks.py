@@ -12,6 +12,10 @@ MOST_OPERATIONS = 2e14  # several hours on two cores
 _OPERATIONS_PER_HOUR = 4e13
 
 
+class CannotEstimate(ValueError):
+    """The data allows no honest estimate: it has too few samples, or its genes were picked by its labels."""
+
+
 def listing(values: Iterable[Any], most: int = 12) -> str:
     names = [repr(str(value)) for value in values]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
@@ -33,6 +37,14 @@ def check_number(name: str, value: Any, below: float = float("inf")) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < below:
         limit = "" if below == float("inf") else f" and below {below:g}"
         raise ValueError(f"{name} must be a finite number, at least 0{limit}; got {value!r}.")
+
+
+def check_length(name: str, by_sample: Any, n_samples: int, n_genes: int) -> None:
+    if len(by_sample) != n_samples:
+        raise ValueError(
+            f"Found {len(by_sample)} {name} for a matrix of {n_samples} samples x {n_genes} genes. "
+            "Samples belong in rows."
+        )
 
 
 def check_size(job: str, *, n_bytes: float = 0, operations: float = 0) -> None:

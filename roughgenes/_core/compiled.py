@@ -28,7 +28,7 @@ def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @kernel
 def _start_numba() -> None:
-    """The first kernel to load sets numba up. Here, that falls inside the import, while the collector is paused."""
+    """The first kernel to load sets numba up. That is safer during the import than on several threads at once."""
 
 
 _start_numba()

@@ -4,14 +4,15 @@ from os import PathLike
 
 from anndata import AnnData
 
+from .._anndata.selection import one_action, reopen
 from .._core.checks import check_count
 from .._core.threads import threads
 from ..io import write_whole
 from . import sections
 from .figures import figures
+from .findings import Findings
 from .html import page
 from .methods import methods
-from .study import Study
 
 __all__ = ["report"]
 
@@ -49,8 +50,8 @@ def report(
     if n_repeats is not None:
         check_count("n_repeats", n_repeats)
     # The path is checked first, so that a wrong folder does not cost a cross-validation.
-    with write_whole(path) as temporary, threads(n_jobs):
-        study = Study.of(adata, key, n_repeats, n_jobs)
+    with write_whole(path) as temporary, threads(n_jobs), one_action():
+        findings = Findings.of(reopen(adata, key, allow_empty=True), key, n_repeats, n_jobs)
         parts = [sections.summary, sections.data, sections.panel, sections.accuracy, figures, sections.errors, methods]
-        text = page(title or f"Gene panel for {study.settings['groupby']}", [part(study) for part in parts])
+        text = page(title or f"Gene panel for {findings.settings['groupby']}", [part(findings) for part in parts])
         temporary.write_text(text, encoding="utf-8", errors="replace")

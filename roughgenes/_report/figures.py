@@ -9,9 +9,9 @@ from typing import Any
 from anndata import AnnData
 
 from .. import pl
-from ..pl._canvas import detached_axes
+from .._core.figures import detached_axes
+from .findings import Findings
 from .html import Html, image, section, tag
-from .study import Study
 
 _CAPTIONS: dict[Callable[..., Any], str] = {
     pl.evaluation: "Balanced accuracy by panel size. Picking the best size from this curve makes its value too good.",
@@ -30,23 +30,20 @@ _CAPTIONS: dict[Callable[..., Any], str] = {
 def _figure(plot: Callable[..., Any], adata: AnnData, **options: Any) -> Html:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the name in full
-        try:
-            figure = plot(adata, ax=detached_axes(), **options).figure
-        except ValueError as error:  # panel genes that have since left the object
-            return tag("figure", tag("figcaption", f"Not drawn ({plot.__name__}): {error}"))
+        figure = plot(adata, ax=detached_axes(), **options).figure
         figure.savefig(svg := BytesIO(), format="svg", dpi=150, metadata={"Date": None})
     # As an image, not inline: a browser runs nothing inside an SVG image.
     source = f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
     return tag("figure", image(source, _CAPTIONS[plot]), tag("figcaption", _CAPTIONS[plot]))
 
 
-def figures(study: Study) -> Html:
-    adata, drawn = study.adata, []
-    if (estimate := study.estimate) is not None:
+def figures(findings: Findings) -> Html:
+    adata, drawn = findings.adata, []
+    if (estimate := findings.estimate) is not None:
         drawn.append(_figure(pl.evaluation, adata, key=estimate.key))
         if estimate.rows["mean_genes"].iloc[0]:
-            drawn.append(_figure(pl.frequency, adata, key=estimate.key, panel_key=study.key, n_top=20))
-    plots: list[Any] = [pl.heatmap, pl.expression, pl.samples, pl.dependency] if study.n_genes else []
+            drawn.append(_figure(pl.frequency, adata, key=estimate.key, panel_key=findings.key, n_top=20))
+    plots: list[Any] = [pl.heatmap, pl.expression, pl.samples, pl.dependency] if findings.n_genes else []
     plots += [pl.scores, pl.sorted_scores, pl.snr] + [pl.volcano] * ({"logFC", "P.Value"} <= set(adata.var))
-    drawn += [_figure(plot, adata, key=study.key) for plot in plots]
+    drawn += [_figure(plot, adata, key=findings.key) for plot in plots]
     return section("Figures", tag("div", *drawn, class_="figures"))

@@ -5,10 +5,10 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from .._adata.records import storable
+from .._anndata.records import storable
 from .._core.checks import listing
+from .findings import Findings
 from .html import Html, section, table, tag
-from .study import Study
 from .words import counted
 
 _PACKAGES = ("anndata", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib")
@@ -19,13 +19,13 @@ _PREPARATION = {
 }
 
 
-def _selection(study: Study) -> list[str]:
-    settings = study.settings
+def _selection(findings: Findings) -> list[str]:
+    settings = findings.settings
     sentences = [
-        f"Genes that tell apart the {len(study.class_sizes)} classes of “{settings['groupby']}” were selected on "
-        f"{study.record['n_samples']:,} samples with roughgenes {study.record['version']}, method "
-        f"“{settings['method']}”, which gave {counted(study.n_genes, 'gene')}.",
-        _PREPARATION[study.record["kind"]],
+        f"Genes that tell apart the {len(findings.class_sizes)} classes of “{settings['groupby']}” were selected on "
+        f"{findings.record['n_samples']:,} samples with roughgenes {findings.record['version']}, method "
+        f"“{settings['method']}”, which gave {counted(findings.n_genes, 'gene')}.",
+        _PREPARATION[findings.record["kind"]],
         "Any missing value took its gene's mean.",
     ]
     optional = {
@@ -34,16 +34,16 @@ def _selection(study: Study) -> list[str]:
         "exclude": "It could not include {}.",
     }
     sentences += [sentence.format(listing(settings[name])) for name, sentence in optional.items() if name in settings]
-    if (mask := study.mask) is not None:
+    if (mask := findings.mask) is not None:
         sentences.append(f"A mask, taken to be made without the labels, kept {counted(mask.sum(), 'gene')}.")
     return sentences + ["Only genes significant by limma were candidates."] * ("candidates" in settings)
 
 
-def _evaluation(study: Study) -> list[str]:
-    if (estimate := study.estimate) is None:
+def _evaluation(findings: Findings) -> list[str]:
+    if (estimate := findings.estimate) is None:
         return ["Accuracy was not estimated."]
     repeats = f", repeated {estimate.n_repeats} times" * (estimate.n_repeats > 1)
-    subjects = ", with each subject's samples kept together" * ("subject" in study.settings)
+    subjects = ", with each subject's samples kept together" * (findings.n_subjects < int(findings.class_sizes.sum()))
     return [
         f"Accuracy was estimated by stratified {estimate.n_folds}-fold cross-validation{repeats}{subjects}.",
         "Preprocessing, selection and the classifier (linear discriminant analysis with shrinkage) were fitted "
@@ -53,12 +53,12 @@ def _evaluation(study: Study) -> list[str]:
     ]
 
 
-def methods(study: Study) -> Html:
-    settings = study.settings | storable(study.record["method_params"])
+def methods(findings: Findings) -> Html:
+    settings = findings.settings | storable(findings.record["method_params"])
     values = [listing(value, 30) if isinstance(value, list) else str(value) for value in settings.values()]
     versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)]
     return section(
         "Methods",
-        tag("p", " ".join([*_selection(study), *_evaluation(study), f"Software: {', '.join(versions)}."])),
+        tag("p", " ".join([*_selection(findings), *_evaluation(findings), f"Software: {', '.join(versions)}."])),
         table(pd.DataFrame({"Setting": list(settings), "Value": values})),
     )

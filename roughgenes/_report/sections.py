@@ -3,10 +3,9 @@
 import pandas as pd
 
 from .. import get
-from .._core.checks import listing
-from .._gate.kind import KIND_NOTES
+from .._data.kind import KIND_NOTES
+from .findings import Estimate, Findings
 from .html import Html, joined, section, table, tag
-from .study import Estimate, Study
 from .words import counted, with_interval
 
 _MOST_WRONG_SAMPLES = 50
@@ -23,53 +22,53 @@ _PANEL_COLUMNS = {
 }
 
 
-def _warnings(study: Study) -> list[str]:
-    found = [str(study.record["warning"])] if study.record["warning"] else []
-    if (now := study.class_sizes.sum()) != (then := study.record["n_samples"]):
-        found.append(f"The panel was chosen on {then:,} samples, but the object now has {now:,}. Select again.")
-    if lost := [gene for gene in study.record["order"] if gene not in study.adata.var_names]:
-        found.append(f"Panel genes {listing(lost)} are no longer in the object. Select again.")
-    if study.estimate is None:
-        found.append(f"There is no estimate of accuracy. {study.why_no_estimate}")
-    elif not study.beats_chance:
+def _warnings(findings: Findings) -> list[str]:
+    found = [str(findings.record["warning"])] if findings.record["warning"] else []
+    if findings.estimate is None:
+        found.append(f"There is no estimate of accuracy. {findings.why_no_estimate}")
+        return found
+    if findings.estimate.size_was_fixed:
+        found.append(f"Most folds found no signal. The estimate is of folds that had to take {findings.n_genes} genes.")
+    if not findings.beats_chance:
         found.append("The accuracy is not clearly above chance: do not rely on this panel.")
     return found
 
 
-def summary(study: Study) -> Html:
-    headline = [f"{counted(study.n_genes, 'gene')} chosen from {study.adata.n_vars:,}."]
-    if study.estimate is not None:
-        own, baseline = study.estimate.rows.to_dict("records")
+def summary(findings: Findings) -> Html:
+    headline = [f"{counted(findings.n_genes, 'gene')} chosen from {findings.adata.n_vars:,}."]
+    if findings.estimate is not None:
+        own, baseline = findings.estimate.rows.to_dict("records")
         headline += [
             " Cross-validated balanced accuracy of this way of choosing: ",
             tag("strong", with_interval(own, "balanced_accuracy", "95% interval ")),
             f". With the top {counted(baseline['n_genes'], 'gene')} by SNR: {baseline['balanced_accuracy']:.2f}. "
-            f"Chance: {study.chance:.2f}.",
+            f"Chance: {findings.chance:.2f}.",
         ]
-    alerts = [tag("p", text, class_="warning", role="alert") for text in _warnings(study)]
+    alerts = [tag("p", text, class_="warning", role="alert") for text in _warnings(findings)]
     return joined([*alerts, tag("p", *headline, class_="headline")])
 
 
-def data(study: Study) -> Html:
-    settings, n_samples = study.settings, study.class_sizes.sum()
+def data(findings: Findings) -> Html:
+    settings, n_samples = findings.settings, findings.class_sizes.sum()
     sentences = [
-        f"The matrix has {study.adata.n_obs:,} samples and {counted(study.adata.n_vars, 'gene')}, "
-        f"{study.n_eligible:,} of them eligible (not constant, masked or nearly without counts).",
-        f"The values were taken for {KIND_NOTES[study.record['kind']].replace('`', '')}.",
+        f"The matrix has {findings.adata.n_obs:,} samples and {counted(findings.adata.n_vars, 'gene')}, "
+        f"{findings.n_eligible:,} of them eligible (not constant, masked or nearly without counts).",
+        f"The values were taken for {KIND_NOTES[findings.record['kind']].replace('`', '')}.",
     ]
-    if left_out := study.adata.n_obs - n_samples:
+    if left_out := findings.adata.n_obs - n_samples:
         sentences.append(f"Left out, with no label or another class: {counted(left_out, 'sample')}.")
-    if "subject" in settings:
-        sentences.append(f"The samples come from {study.n_subjects:,} subjects (column “{settings['subject']}”).")
-    classes = pd.DataFrame({"Class": study.class_sizes.index, "Samples": study.class_sizes.to_numpy()})
+    if findings.n_subjects < n_samples:
+        shown_by = f"column “{settings['subject']}”" if "subject" in settings else "repeated ids or identical values"
+        sentences.append(f"The samples come from {findings.n_subjects:,} subjects ({shown_by}).")
+    classes = pd.DataFrame({"Class": findings.class_sizes.index, "Samples": findings.class_sizes.to_numpy()})
     return section("Data", tag("p", " ".join(sentences)), table(classes))
 
 
-def panel(study: Study) -> Html:
-    stop = tag("p", f"Why the search ended: {study.record['stop_reason']}.")
-    if not study.n_genes:
+def panel(findings: Findings) -> Html:
+    stop = tag("p", f"Why the search ended: {findings.record['stop_reason']}.")
+    if not findings.n_genes:
         return section("Panel", tag("p", "No gene was chosen."), stop)
-    genes = get.panel(study.adata, key=study.key).reset_index()
+    genes = get.panel(findings.adata, key=findings.key).reset_index()
     genes["direction"] = [
         f"lower in {lower}" if lower.count(", ") < higher.count(", ") else f"higher in {higher}"  # the shorter list
         for higher, lower in zip(genes["higher_in"], genes["lower_in"], strict=True)
@@ -91,8 +90,8 @@ def _against_baseline(estimate: Estimate) -> str:
     )
 
 
-def accuracy(study: Study) -> Html:
-    if (estimate := study.estimate) is None:
+def accuracy(findings: Findings) -> Html:
+    if (estimate := findings.estimate) is None:
         return Html()
     rows = [
         {
@@ -111,30 +110,30 @@ def accuracy(study: Study) -> Html:
     )
     if empty := estimate.rows["empty_folds"].iloc[0]:
         total = estimate.predictions["fold"].nunique()
-        note += f" In {empty} of {total} folds no gene was chosen, and the largest class was predicted."
+        note += f" In {empty} of {total} folds no gene was chosen, which counts as chance."
     tables = table(pd.DataFrame(rows)), tag("p", note, class_="note")
     return section("Accuracy", *tables, tag("p", _against_baseline(estimate)))
 
 
-def errors(study: Study) -> Html:
-    if study.estimate is None:
+def errors(findings: Findings) -> Html:
+    if findings.estimate is None:
         return Html()
-    heading, calls = "Misclassified samples", study.estimate.predictions
-    if not study.estimate.rows["mean_genes"].iloc[0]:
-        return section(heading, tag("p", "No fold chose a gene, so every sample was given the largest class."))
+    heading, calls = "Misclassified samples", findings.estimate.predictions.dropna(subset="predicted")
+    if not findings.estimate.rows["mean_genes"].iloc[0]:
+        return section(heading, tag("p", "No fold chose a gene, so no sample was classified."))
     if calls["correct"].all():
         return section(heading, tag("p", "Every sample was classified correctly whenever it was held out."))
     recall = calls.groupby("label")["correct"].mean().rename_axis("Class").reset_index(name="Share called right")
-    wrong = calls[~calls["correct"]].groupby("row")
+    wrong = calls[~calls["correct"].astype(bool)].groupby("row")
     samples = pd.DataFrame(
         {
             "Sample": wrong["sample"].first(),
             "Label": wrong["label"].first(),
             "Called": wrong["predicted"].agg(lambda called: ", ".join(sorted(set(called)))),
-            f"Times wrong, of {study.estimate.n_repeats}": (times := wrong.size()),
+            f"Times wrong, of {findings.estimate.n_repeats}": (times := wrong.size()),
         }
     ).loc[times.sort_values(ascending=False, kind="stable").index[:_MOST_WRONG_SAMPLES]]
     text = f"Wrong at least once when held out: {counted(len(times), 'sample')}."
     text += f" The first {len(samples)} are listed." * (len(samples) < len(times))
-    text += " Check the label and the quality of those that are wrong every time." * study.beats_chance
+    text += " Check the label and the quality of those that are wrong every time." * findings.beats_chance
     return section(heading, table(recall), tag("p", text), table(samples))

@@ -12,7 +12,7 @@ from ._arguments import check_outputs, parser
 
 _KEYWORD = re.compile(
     r"(?<![\w'])(classes|cv|exclude|genes_in|groupby|include|layer|mask_var|method|n_genes|normalize|outliers"
-    r"|protocol|sheet|subject|symbols)=(?=(['\w])?)"
+    r"|prespecified|protocol|sheet|subject|symbols)=(?=(['\w])?)"
 )
 
 
@@ -23,7 +23,7 @@ def printable(text: object) -> str:
 
 def _with_flags(message: object) -> str:
     """The library's messages name Python's keywords."""
-    line = printable(message).replace("subject=False", "--no-subject")
+    line = printable(message).replace("subject=False", "--no-subject").replace("prespecified=True", "--prespecified")
     return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')}{' ' * bool(found[2])}", line)
 
 

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .. import __version__
+from .. import __version__, _registry
 
-METHODS = "panel, snrs, gsnrs, nrs, trs, disind, snr, relief, mrmr, svm_rfe, lasso, arco, weight"
+METHODS = ", ".join(_registry.METHODS)
 _INPUTS = ("file", "labels", "panel_file")
 _OUTPUTS = ("output", "scores", "panel", "report", "predictions", "substitutes", "reducts")
 
@@ -64,6 +64,8 @@ def _add_choice(command: argparse.ArgumentParser) -> Any:
     group = command.add_argument_group("choice of genes")
     group.add_argument("--include", nargs="+", metavar="GENE", help="ids of genes that must be in the panel")
     group.add_argument("--exclude", nargs="+", metavar="GENE", help="ids of genes that must not be")
+    prespecified = "the listed or masked genes were fixed before anyone saw these labels"
+    group.add_argument("--prespecified", action="store_true", help=prespecified)
     group.add_argument("--candidates", choices=["limma"], help="choose among limma's significant genes (needs R)")
     own = "a method's own parameter, such as radius=0.2"
     group.add_argument("--param", type=parameter, action="append", default=[], metavar="NAME=VALUE", help=own)
@@ -102,7 +104,9 @@ def _add_evaluate(commands: Any) -> None:
     group = command.add_argument_group("resampling")
     classifiers = "lda, knn, svm, naive_bayes, tree (default: lda)"
     group.add_argument("--classifiers", nargs="+", default=["lda"], metavar="C", help=classifiers)
-    group.add_argument("--cv", default="5", help="folds (default: 5), loo, bootstrap, or a column with train and test")
+    group.add_argument(
+        "--cv", help="folds (default: 5 if the data allows), loo, bootstrap, or a column with train and test"
+    )
     group.add_argument("--repeats", type=int, metavar="N", help="of the folds (default: 1) or the bootstrap (50)")
     group.add_argument("--permutations", type=int, default=0, metavar="N", help="label shuffles for a p-value")
     papers = "papers chooses genes on all samples first; its results are optimistic"

@@ -3,6 +3,7 @@
 import logging
 import sys
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from anndata import AnnData
 
 import roughgenes as rg
 
+from .._anndata.selection import one_action
 from .._core.checks import check_choice
-from ..io import write_table
+from ..io import write_table, write_whole
 from . import printable
 
 log = logging.getLogger("roughgenes")
@@ -51,20 +53,24 @@ def _choice_options(arguments: Namespace) -> dict[str, Any]:
     own = {name for kind in rg.selectors.METHODS.values() for name in kind().get_params() if name not in shared}
     for name, _ in arguments.param:
         check_choice("--param", name, sorted(own))
-    options = {name: getattr(arguments, name) for name in ("n_genes", "include", "exclude", "candidates")}
+    options = {
+        name: getattr(arguments, name) for name in ("n_genes", "include", "exclude", "prespecified", "candidates")
+    }
     return {**_data_options(arguments), **options, **dict(arguments.param)}
 
 
+@one_action()
 def select(arguments: Namespace) -> None:
     adata, options = _read(arguments), _choice_options(arguments)
     rg.tl.select(adata, arguments.groupby, method=arguments.method, reference=arguments.reference, **options)
     table = rg.get.panel(adata)
     log.info("Panel of %d: %s.", len(table), adata.uns["roughgenes"]["stop_reason"])
-    # What can still fail comes first, so that a failure leaves no files.
-    panel = rg.Panel.from_adata(adata, n_jobs=arguments.jobs) if arguments.panel else None
     substitutes = rg.get.substitutes(adata) if arguments.substitutes else None
-    if arguments.report:
-        rg.report(adata, arguments.report, title=f"A gene panel for {Path(arguments.file).name}", n_jobs=arguments.jobs)
+    # A failure leaves no files. The report comes first: the panel then needs no folds of its own.
+    with write_whole(arguments.report) if arguments.report else nullcontext() as report:
+        if report is not None:
+            rg.report(adata, report, title=f"A gene panel for {Path(arguments.file).name}", n_jobs=arguments.jobs)
+        panel = rg.Panel.from_adata(adata, n_jobs=arguments.jobs) if arguments.panel else None
     if panel is not None:
         panel.save(arguments.panel)
     if substitutes is not None:
@@ -81,7 +87,7 @@ def evaluate(arguments: Namespace) -> None:
         arguments.groupby,
         methods=arguments.methods,
         classifiers=arguments.classifiers,
-        cv=int(arguments.cv) if arguments.cv.isdecimal() else arguments.cv,
+        cv=int(arguments.cv) if str(arguments.cv).isdecimal() else arguments.cv,
         n_repeats=arguments.repeats,
         n_permutations=arguments.permutations,
         protocol=arguments.protocol,

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.records import EVALUATION, gene_columns, stored
-from ..evaluation.summary import OWN_SIZE
-from ..evaluation.uncertainty import Resampling
+from .._anndata.records import EVALUATION, gene_columns, stored
+from .._models.protocol import NO_CALL
+from .._stats.uncertainty import Resampling
+from .._validation.classification import credit
+from .._validation.summary import OWN_SIZE
 from ._symbols import add_symbols
 
 _ROW = ["method", "n_genes", "classifier"]
@@ -33,10 +35,8 @@ def _classes(record: Mapping[str, Any]) -> np.ndarray:
     return np.array(record["params"]["classes"], object)
 
 
-def _counts(record: Mapping[str, Any]) -> np.ndarray:
-    """Rows x true classes x predicted classes."""
-    k, truth = len(_classes(record)), record["tested"]["truth"]
-    return np.array([np.bincount(truth * k + row, minlength=k * k).reshape(k, k) for row in record["predicted"]])
+def _credit(record: Mapping[str, Any]) -> np.ndarray:
+    return credit(record["predicted"], record["tested"]["truth"], len(_classes(record)))
 
 
 def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     Returns
     -------
     ``accuracy``, ``balanced_accuracy`` and ``auc``, each with a 95% interval (``_low``, ``_high``); Nogueira's
-    ``stability`` of the panels; ``mean_genes`` really used; ``empty_folds``, which predicted the class prior;
+    ``stability`` of the panels; ``mean_genes`` really used; ``empty_folds``, which had no gene and count as chance;
     ``p_value`` if labels were permuted; and ``optimistic``.
     """
     record = stored(adata, EVALUATION, key)
@@ -53,27 +53,40 @@ def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
 
 def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted`` and ``correct``."""
+    """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted`` and ``correct``.
+
+    The last two are missing where the fold chose no gene.
+    """
     record = stored(adata, EVALUATION, key)
-    truth, classes, predicted = record["tested"]["truth"], _classes(record), record["predicted"]
+    truth, predicted = record["tested"]["truth"], record["predicted"]
+    classes = np.array([*_classes(record), None])  # NO_CALL takes the last
     columns = {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth}
     samples = np.asarray(record["samples"], object)[record["tested"]["sample"]]
-    return _for_each_row(record, len(truth), sample=samples, fold=record["fold"], **columns)
+    table = _for_each_row(record, len(truth), sample=samples, fold=record["fold"], **columns)
+    if (predicted == NO_CALL).any():
+        table["correct"] = table["correct"].astype("boolean").mask(table["predicted"].isna())
+    return table
 
 
 def confusion(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """The confusion matrices in long form: the ``count`` of each ``label`` and ``predicted`` class."""
+    """The confusion matrices in long form: the ``count`` of each ``label`` and ``predicted`` class.
+
+    Folds that chose no gene made no call, and are not counted.
+    """
     record = stored(adata, EVALUATION, key)
     classes = _classes(record)
-    labels = np.repeat(classes, len(classes))
-    return _for_each_row(record, len(labels), label=labels, predicted=classes, count=_counts(record))
+    n_classes = len(classes)
+    first_cell = record["tested"]["truth"].astype(int) * n_classes
+    counts = [np.bincount((first_cell + row)[row != NO_CALL], minlength=n_classes**2) for row in record["predicted"]]
+    return _for_each_row(record, n_classes**2, label=np.repeat(classes, n_classes), predicted=classes, count=counts)
 
 
 def recall(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """The ``recall`` of each class (``label``): the share of its samples that were called right."""
+    """The ``recall`` of each class (``label``): the share of its samples that were classified correctly."""
     record = stored(adata, EVALUATION, key)
-    counts, classes = _counts(record), _classes(record)
-    return _for_each_row(record, len(classes), label=classes, recall=counts.diagonal(0, 1, 2) / counts.sum(2))
+    classes = _classes(record)
+    by_class = pd.DataFrame(_credit(record).T).groupby(record["tested"]["truth"]).mean().reindex(range(len(classes)))
+    return _for_each_row(record, len(classes), label=classes, recall=by_class.to_numpy().T)
 
 
 def frequency(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
@@ -106,6 +119,6 @@ def comparison(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
         and (size[a] == size[b] or one_size[a] or one_size[b])
     ]
     first, second = np.array(pairs, int).reshape(-1, 2).T
-    correct = (record["predicted"] == record["tested"]["truth"]).astype(float)
+    correct = _credit(record)
     paired = Resampling(**record["tested"]).paired(correct[first] - correct[second])
     return _finished(table.iloc[first].assign(other=method[second], other_n_genes=size[second], **paired), record)

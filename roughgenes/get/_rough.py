@@ -3,7 +3,7 @@
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.records import ROUGH_VIEW, gene_columns, stored
+from .._anndata.records import ROUGH_VIEW, gene_columns, stored
 from ._symbols import add_symbols
 
 

@@ -3,10 +3,10 @@
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.records import SELECTION, gene_columns, stored
-from .._adata.selection import reopen
+from .._anndata.records import SELECTION, gene_columns, stored
+from .._anndata.selection import reopen
 from .._core.checks import check_count
-from ..selectors._substitutes import find_substitutes
+from ..selectors import find_substitutes
 from ._symbols import add_symbols
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.symbols import gene_symbols
+from .._anndata.symbols import gene_symbols
 
 
 def add_symbols(table: pd.DataFrame, adata: AnnData, columns: np.ndarray, at: int, name: str = "symbol") -> None:

@@ -101,7 +101,7 @@ def _read_matrix(path: Path, sheet: str | int | None, hints: Hints, backed: bool
     if path.is_dir():
         return read_zarr(path, backed), "columns"
     if path.name.lower().removesuffix(".gz").endswith(_R_SUFFIXES):
-        return import_module("roughgenes.r").read_r(path), "rows"
+        return import_module("roughgenes._rsession.objects").read_r(path), "rows"
     with unpacked(path) as plain, opened(plain) as (kind, lines):
         if sheet is not None and kind != "workbook":
             raise ValueError(f"is not a workbook, so it has no sheet {sheet!r}; leave out sheet")

@@ -8,22 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._core.figures import RESIZABLE
 from ._text import PLAIN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RESIZABLE = "roughgenes-figure"
 _MARGIN_INCHES = 0.1
 _LEGEND_ROWS = 17
 RASTER_FROM = 1000  # more points than this would make a PDF or SVG slow to open
-
-
-def detached_axes() -> Axes:
-    """Axes whose figure a plot may resize, made without pyplot: no backend starts and no window opens."""
-    from matplotlib.figure import Figure
-
-    return Figure(gid=_RESIZABLE).add_subplot()
 
 
 @contextmanager
@@ -32,9 +25,9 @@ def canvas(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(gid=_RESIZABLE).add_subplot()
+        ax = pyplot.figure(gid=RESIZABLE).add_subplot()
     figure: Any = ax.figure
-    if resizable := figure.get_gid() == _RESIZABLE:
+    if resizable := figure.get_gid() == RESIZABLE:
         figure.set(gid=None, layout_engine="none", size_inches=(width, height))
         figure.subplots_adjust(0, 0, 1, 1)
     ax.spines[["top", "right"]].set_visible(False)

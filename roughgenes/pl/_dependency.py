@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from anndata import AnnData
 
 from .. import get
-from .._adata.records import SELECTION, stored
+from .._anndata.records import SELECTION, stored
 from ._canvas import add_legend, canvas
 from ._stored import display_names
 from ._style import BLUE, DARK
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def dependency(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:
     """The share of samples with no neighbour of another class after each chosen gene, beside that for shuffled labels.
 
-    Only the gap between the two lines means anything, and even that is measured on the samples that chose the genes.
+    Each shuffle chooses its own genes. Only the gap between the two lines means anything.
 
     Parameters
     ----------

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import get
-from .._adata.records import EVALUATION, stored
+from .._anndata.records import EVALUATION, stored
 from .._core.checks import check_choice, check_count
 from ._canvas import add_legend, canvas
 from ._stored import display_names, selection_if_any

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from anndata import AnnData
 
-from .._adata.records import column_name
+from .._anndata.records import column_name
 from .._core.checks import check_count, check_number
-from ..scores.order import comparable
+from .._stats.order import comparable
 from ._callouts import add_callouts
 from ._canvas import add_legend, canvas, scatter
 from ._stored import gene_names, panel_columns, selection_if_any, var_values

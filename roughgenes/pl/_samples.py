@@ -8,11 +8,11 @@ import numpy as np
 from anndata import AnnData
 
 from .. import rough
-from .._adata.inputs import names_list, ordered_classes
-from .._adata.selection import Selection, reopen
-from .._adata.symbols import gene_symbols
-from .._gate import gene_positions
-from ..tl._describe import shuffled_curve
+from .._anndata.columns import names_list
+from .._anndata.outcomes import ordered_classes
+from .._anndata.selection import Selection, reopen
+from .._anndata.symbols import gene_symbols
+from .._data import gene_positions
 from ._canvas import RASTER_FROM, add_legend, canvas, scatter
 from ._stored import gene_names
 from ._style import GREY, VERMILION, series_style
@@ -35,12 +35,14 @@ def _classes(
 ) -> list[tuple[str, np.ndarray]]:
     """Each class's name and samples, in the order of the label column's categories."""
     labels, data = adata.obs[selection.record["params"]["groupby"]], selection.data
-    names = ordered_classes(labels, data)
-    return [(shortened(name), np.flatnonzero(data.y[among] == data.classes.index(name))) for name in names]
+    names = ordered_classes(labels, data.classes)
+    return [(shortened(name), np.flatnonzero(data.y[among] == data.classes.names.index(name))) for name in names]
 
 
 def _scale(selection: Selection) -> str:
-    return _SCALES[selection.data.kind] + ("" if selection.data.design is None else ", less covariates")
+    return _SCALES[selection.data.expression.kind] + (
+        "" if selection.data.design.covariates is None else ", less covariates"
+    )
 
 
 def _jitter(n: int) -> np.ndarray:
@@ -107,7 +109,7 @@ def expression(adata: AnnData, *, genes: Any = None, key: str | None = None, ax:
         See `heatmap` for the others.
     """
     selection = reopen(adata, key)
-    classes, fitting = _classes(adata, selection), max(1, _MOST_BOXES // len(selection.data.classes))
+    classes, fitting = _classes(adata, selection), max(1, _MOST_BOXES // len(selection.data.classes.names))
     columns = selection.genes[: min(fitting, _MOST_BOXED_GENES)] if genes is None else _named_genes(adata, genes)
     values, places, step = selection.data.logged.matrix.columns(columns), np.arange(len(columns)), 0.8 / len(classes)
     with canvas(ax, max(2.4, 0.3 * len(classes), len(columns) * (0.2 + 0.13 * len(classes))), 3.1) as ax:
@@ -152,11 +154,13 @@ def _boundary(selection: Selection, values: np.ndarray, shown: np.ndarray) -> tu
     """Of the samples shown: the scaled values, which are in the boundary, and the dependency in words."""
     data, places = selection.data, np.arange(values.shape[1])
     space = rough.with_neighbour_radius(rough.Space.min_max(values, data.y[shown], 0))
-    in_boundary, seed = rough.boundary(space, places), selection.record["params"].get("random_state")
-    subjects = None if data.subjects is None else data.subjects[shown]
-    shuffled = shuffled_curve(space, subjects, 5 if len(shown) <= 2000 else 1, seed)[-1]
-    words = f"Dependency {1 - in_boundary.mean():.2f}, shuffled {shuffled:.2f}, at radius {space.radius:.2g}"
-    words += f", on {len(shown):,} of {len(data.y):,} samples" * (len(shown) < len(data.y))
+    in_boundary = rough.boundary(space, places)
+    words = f"Dependency {1 - in_boundary.mean():.2f}"
+    if np.isclose(space.radius, selection.record["radius"], rtol=0.1):  # not a reduct method's own relation
+        words += f", shuffled {selection.record['panel']['dependency_shuffled'].iloc[-1]:.2f}"
+    words += f", at radius {space.radius:.2g}"
+    if len(shown) < data.n_samples:
+        words += f", on {len(shown):,} of {data.n_samples:,} samples"
     return space.coordinates(places), in_boundary, words
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.records import SELECTION, gene_columns, stored
-from .._adata.symbols import gene_symbols
+from .._anndata.records import SELECTION, gene_columns, stored, stored_if_any
+from .._anndata.symbols import gene_symbols
 from ._text import shortened
 
 
 def selection_if_any(adata: AnnData, key: str | None) -> Mapping[str, Any]:
     """Empty if `select` has not run: scores alone can be plotted too."""
-    return stored(adata, SELECTION, key) if (key or SELECTION) in adata.uns else {}
+    return stored(adata, SELECTION, key) if stored_if_any(adata, SELECTION, key) else {}
 
 
 def panel_columns(adata: AnnData, record: Mapping[str, Any]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..scores.order import canonical_samples, evenly_spaced
+from .._stats.order import canonical_samples, evenly_spaced
 from .conflicts import Conflicts
 from .space import Genes, Space
 

@@ -2,14 +2,16 @@
 
 from typing import Any
 
+from .. import _registry
 from .._core.checks import check_choice
-from ._base import NoSignalWarning, Selector
+from ._base import Choice, NoSignalWarning, Selector
 from ._disind import DisInd
 from ._greedy import ARCO, MRMR
 from ._lasso import Lasso
 from ._panel import PanelSelector
 from ._rankings import SNR, Relief
 from ._reducts import GSNRS, NRS, SNRS, TRS
+from ._substitutes import find_substitutes
 from ._svm import SVMRFE, Weight
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "SNRS",
     "SVMRFE",
     "TRS",
+    "Choice",
     "DisInd",
     "Lasso",
     "NoSignalWarning",
@@ -30,24 +33,11 @@ __all__ = [
     "Selector",
     "Weight",
     "by_name",
+    "find_substitutes",
 ]
 
 #: The selector class behind each ``method=`` name.
-METHODS: dict[str, type[Selector]] = {
-    "panel": PanelSelector,
-    "snrs": SNRS,
-    "gsnrs": GSNRS,
-    "nrs": NRS,
-    "trs": TRS,
-    "disind": DisInd,
-    "snr": SNR,
-    "relief": Relief,
-    "mrmr": MRMR,
-    "svm_rfe": SVMRFE,
-    "lasso": Lasso,
-    "arco": ARCO,
-    "weight": Weight,
-}
+METHODS: dict[str, type[Selector]] = {name: globals()[entry.selector] for name, entry in _registry.METHODS.items()}
 
 
 def by_name(method: str, **params: Any) -> Selector:

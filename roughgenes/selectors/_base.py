@@ -1,7 +1,8 @@
 """What all selectors share: the scikit-learn interface, the gate, and which genes may be chosen."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.checks import check_count, listing
 from .._core.containers import as_matrix
 from .._core.threads import serial_blas, threads
-from .._gate import Data, encode_labels, gene_positions
-from .._gate.normalized import before_normalizer
+from .._data import Data, Expression, encode_classes, gene_positions
+from .._data.normalized import before_normalizer
 from ..rough import Space
 from ._signal import DOUBTFUL, signal_p_value
 
@@ -109,9 +110,10 @@ class Selector(SelectorMixin, BaseEstimator):
     def task(self, data: Data) -> Task:
         """Check the parameters against data that has passed the gate."""
         self._check_parameters()
-        n_columns = data.raw.n_genes
-        required = gene_positions(self.include, data.names, n_columns, "include")
-        excluded = gene_positions(self.exclude, data.names, n_columns, "exclude")
+        n_columns = data.n_genes
+        names = data.expression.genes
+        required = gene_positions(self.include, names, n_columns, "include")
+        excluded = gene_positions(self.exclude, names, n_columns, "exclude")
         if self.n_genes is not None:
             check_count("n_genes", self.n_genes)
             if self.n_genes > n_columns:
@@ -122,7 +124,7 @@ class Selector(SelectorMixin, BaseEstimator):
         allowed[excluded] = False
         if len(barred := required[~allowed[required]]):
             raise ValueError(
-                f"include= names {listing(barred if data.names is None else data.names[barred])}, which cannot be "
+                f"include= names {listing(barred if names is None else names[barred])}, which cannot be "
                 "chosen: excluded, outside mask_var, constant, or with hardly any counts."
             )
         allowed &= data.screened
@@ -140,11 +142,22 @@ class Selector(SelectorMixin, BaseEstimator):
                 )
             return self._choose(task)
 
+    def panels(self, data: Data, sizes: Sequence[int | None]) -> list[np.ndarray]:
+        """The chosen columns for each of these values of ``n_genes``, from as few fits as the method allows."""
+        cut = [size for size in sizes if size is not None and self.nested]
+        longest = replace(self, n_genes=max(cut)).choose(data).genes if cut else np.zeros(0, int)
+        return [longest[:size] if size in cut else replace(self, n_genes=size).choose(data).genes for size in sizes]
+
     def _doubt(self, data: Data, choice: Choice) -> str | None:
         task, p_value = self.task(data), choice.p_value
         if p_value is None and len(choice.genes):
             with threads(self.n_jobs), serial_blas():
-                p_value = signal_p_value(data, task.candidates, self.random_state)
+                p_value = signal_p_value(data.outcome, data, task.candidates, self.random_state)
+        if p_value is not None and np.isnan(p_value):
+            return (
+                f"Cannot test for signal: {data.units.max() + 1} independent samples or subjects are too few to tell "
+                "any result from chance. The panel may be noise."
+            )
         if p_value is not None and p_value > DOUBTFUL:
             outcome = "The panel may be noise" if len(choice.genes) > len(task.required) else "No gene was chosen"
             return f"Found no signal: shuffled labels give genes as good (p = {p_value:.2f}). {outcome}."
@@ -166,19 +179,15 @@ class Selector(SelectorMixin, BaseEstimator):
         matrix = as_matrix(X)
         validate_data(self, X, y, skip_check_array=True)
         values, normalize = before_normalizer(X) or (matrix, self.normalize)
+        names = pd.Index(X.columns) if hasattr(X, "columns") else None
         with threads(self.n_jobs):
-            data = Data.check(
-                values,
-                encode_labels(y),
-                normalize=normalize,
-                names=pd.Index(X.columns) if hasattr(X, "columns") else None,
-                subject=subject,
-                covariates=covariates,
-                size_factors=size_factors,
-            )
-            data.log_kind()
+            expression = Expression.check(values, normalize=normalize, genes=names, size_factors=size_factors)
+            data = Data.check(expression, *encode_classes(y), subject=subject, covariates=covariates)
+            data.expression.log_kind()
             choice, _ = self.choose_and_warn(data)
-        self.order_, self.stop_reason_, self.kind_ = choice.genes, choice.stop_reason, data.kind
+        self.order_ = choice.genes
+        self.stop_reason_ = choice.stop_reason
+        self.kind_ = data.expression.kind
         self.scores_ = next(reversed(choice.scores.values()), None)
         return self
 

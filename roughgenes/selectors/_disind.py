@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.checks import check_choice, check_count
-from ..scores.independence import independence
-from ..scores.order import best_first, comparable
-from ..scores.weights import WEIGHTS, distinctiveness
+from .._stats.independence import independence
+from .._stats.order import best_first, comparable
+from .._stats.weights import WEIGHTS, distinctiveness
 from ._base import Choice, Selector, Task
 from ._fitting import cluster_genes, solver_input
 from ._rankings import by_column
@@ -50,11 +50,12 @@ class DisInd(Selector):
         check_count("n_clusters", self.n_clusters)
 
     def _preselect(self, task: Task, weights: np.ndarray) -> np.ndarray:
-        values, _ = solver_input(task.data, task.candidates, min_max=True)
-        cluster, own = cluster_genes(values, self.n_clusters, self.random_state), weights[task.candidates]
+        genes = task.candidates[best_first(task.data.snr[task.candidates])]  # K-means follows the order of the genes
+        values, _ = solver_input(task.data, genes, min_max=True)
+        cluster, own = cluster_genes(values, self.n_clusters, self.random_state), weights[genes]
         mean = (np.bincount(cluster, own) / np.maximum(np.bincount(cluster), 1))[cluster]
         # A cluster of one gene, or of equal ones, has none above its mean, and must not be lost for that.
-        return task.candidates[comparable(own) >= comparable(mean)]
+        return np.sort(genes[comparable(own) >= comparable(mean)])
 
     def _choose(self, task: Task) -> Choice:
         view = task.data.given

@@ -6,16 +6,16 @@ import numpy as np
 
 from .._core.matrix import copied
 from .._core.threads import serial_openmp
-from .._gate import Data
-from ..scores.order import by_first_appearance, canonical_samples
-from ..scores.scaling import scaled
+from .._data import Data
+from .._stats.order import best_first, by_first_appearance, canonical_samples
+from .._stats.scaling import scaled
 
 
 def solver_input(data: Data, genes: np.ndarray, *, min_max: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Standardised or min-max scaled genes and the labels, with samples and classes in a canonical order."""
     moments, values = data.given.moments, data.given.matrix.columns(genes, copies=4)
     origin, unit = (moments.low, moments.span) if min_max else (moments.mean, moments.deviation)
-    order = canonical_samples(values)
+    order = canonical_samples(values[:, best_first(moments.mean[genes], 16)])
     origin, unit = origin[genes], unit[genes].astype(np.float32).astype(float)
     return scaled(values, origin, unit, rows=order), by_first_appearance(data.y[order])
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._core.checks import check_size
 from .._core.progress import tracked
-from ..scores.discrete import discretize
-from ..scores.information import Information
-from ..scores.order import comparable
-from ..scores.ranks import RankCorrelation
+from .._stats.discrete import discretize
+from .._stats.information import Information
+from .._stats.order import comparable
+from .._stats.ranks import RankCorrelation
 from ._base import Choice, Selector, Task
 
 
@@ -47,7 +47,7 @@ class ARCO(Selector):
     """
 
     def _choose(self, task: Task) -> Choice:
-        n_samples, n_genes = len(task.data.y), len(task.candidates)
+        n_samples, n_genes = task.data.n_samples, len(task.candidates)
         check_size(f"Ranking {n_samples:,} samples x {n_genes:,} genes", n_bytes=16 * n_samples * n_genes)
         ranks = RankCorrelation(task.data.given.matrix.columns(task.candidates))
         return _greedy(task, ranks.auc(task.data.y).mean(1), lambda gene: np.abs(ranks.spearman(gene)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..scores.lasso_path import entry_order
+from .._stats.lasso_path import entry_order
 from ._base import Choice, Selector, Task
 from ._fitting import solver_input
 

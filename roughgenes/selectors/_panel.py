@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import fdtri
 
 from .._core.progress import tracked
-from ..scores.order import comparable
-from ..scores.separation import Separation, one_distance
+from .._stats.order import comparable
+from .._stats.separation import Separation, one_distance
 from ._base import Choice, Selector, Task
 from ._signal import HOPELESS, signal_p_value
 
@@ -18,10 +18,11 @@ _LEAST_GAIN = 0.03
 
 def separation_for(task: Task, needed: np.ndarray, size: int) -> Separation:
     data, moments = task.data, task.data.logged.moments
-    if data.design is not None:
+    if data.design.covariates is not None:
         # The more a batch overlaps the classes, the less its removal can be trusted: part of it stays, as noise.
-        removed = np.maximum(data.normalized.moments.squares - moments.squares, 0)
-        moments = replace(moments, squares=moments.squares + data.design.overlap(data.y) ** 2 * removed)
+        removed = np.maximum(data.expression.normalized.moments.squares - moments.squares, 0)
+        overlap = data.design.covariates.overlap(data.outcome.terms)
+        moments = replace(moments, squares=moments.squares + overlap**2 * removed)
     return Separation(data.logged.matrix, data.y, moments, task.candidates, needed, size)
 
 
@@ -31,8 +32,8 @@ def _ceiling(n_classes: int) -> int:
 
 def _only_noise_is_left(task: Task, chosen: np.ndarray, next_gene: int) -> bool:
     """Each chosen gene is far beyond chance, the next is not, and the rest has no more good genes than noise has."""
-    moments, k = task.data.logged.moments, len(task.data.classes)
-    df = len(task.data.y) - k
+    moments, k = task.data.logged.moments, len(task.data.classes.names)
+    df = task.data.n_samples - k
 
     def n_beyond(genes: np.ndarray | list[int], n_by_chance: float) -> int:
         """How many of these have an F statistic that only so many of the candidates would reach by chance."""
@@ -86,7 +87,7 @@ class PanelSelector(Selector):
     def _choose(self, task: Task) -> Choice:
         if task.n_genes is not None:
             return self._grow(task, task.n_genes)
-        p_value = signal_p_value(task.data, task.candidates, self.random_state)
+        p_value = signal_p_value(task.data.outcome, task.data, task.candidates, self.random_state)
         if p_value > HOPELESS:
             return Choice(task.required, "found no signal", p_value=p_value)
-        return replace(self._grow(task, _ceiling(len(task.data.classes))), p_value=p_value)
+        return replace(self._grow(task, _ceiling(len(task.data.classes.names))), p_value=p_value)

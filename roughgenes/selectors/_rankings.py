@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.checks import check_count
-from .._gate import Data
-from ..scores.order import best_first
-from ..scores.relief import check_relief_size, relief
+from .._data import Data
+from .._stats.order import best_first
+from .._stats.relief import check_relief_size, relief
 from ._base import Choice, Selector, Task
 
 
 def relief_weights(data: Data, genes: np.ndarray, n_neighbors: int) -> np.ndarray:
-    check_relief_size(len(data.y), len(genes))
+    check_relief_size(data.n_samples, len(genes))
     moments = data.given.moments
     return relief(
         data.given.matrix.columns(genes, copies=2), moments.low[genes], moments.span[genes], data.y, n_neighbors
@@ -21,7 +21,7 @@ def relief_weights(data: Data, genes: np.ndarray, n_neighbors: int) -> np.ndarra
 
 def by_column(task: Task, genes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Scores of some genes, with NaN for the others."""
-    result = np.full(task.data.raw.n_genes, np.nan)
+    result = np.full(task.data.n_genes, np.nan)
     result[genes] = scores
     return result
 

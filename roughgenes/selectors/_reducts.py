@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.checks import check_choice, check_count, check_number, check_size
+from .._stats.discrete import STRATEGIES, discretize
+from .._stats.order import best_first, comparable
 from ..rough import Space, backward_reduct, dependency, forward_order, forward_reduct
-from ..scores.discrete import STRATEGIES, discretize
-from ..scores.order import best_first, comparable
 from ._base import Choice, Selector, Task
 from ._rankings import relief_weights
 
@@ -27,7 +27,7 @@ def _min_max_space(task: Task, genes: np.ndarray, radius: float) -> Space:
 
 
 def _check_forward_size(task: Task, genes: np.ndarray) -> None:
-    n = len(task.data.y)
+    n = task.data.n_samples
     check_size(f"A forward search over {n:,} samples x {len(genes):,} genes", operations=n * n * len(genes) / 4)
 
 
@@ -182,6 +182,8 @@ class TRS(Selector):
     def _choose(self, task: Task) -> Choice:
         data, genes = task.data, task.candidates
         _check_forward_size(task, genes)
-        check_size(f"A reduct of {len(data.y):,} samples x {len(genes):,} genes", n_bytes=6 * len(data.y) * len(genes))
+        check_size(
+            f"A reduct of {data.n_samples:,} samples x {len(genes):,} genes", n_bytes=6 * data.n_samples * len(genes)
+        )
         codes = discretize(data.given.matrix, genes, data.y, self.strategy, self.n_bins)
         return _forward(task, genes, Space.classical(codes, data.y), self.tolerance)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.threads import serial_blas
-from ..scores.order import best_first
-from ..scores.separation import one_distance
+from .._stats.order import best_first
+from .._stats.separation import one_distance
 from ._base import Task
 from ._panel import separation_for
 
@@ -15,7 +15,7 @@ _WHOLE_NUMBERS = ["gene", "substitute", "rank"]
 
 
 def find_substitutes(task: Task, genes: np.ndarray, n_substitutes: int) -> pd.DataFrame:
-    """Genes are given as columns of the data."""
+    """The table of `roughgenes.get.substitutes`, with genes as column numbers."""
     rows, task = [], replace(task, candidates=np.union1d(task.candidates, genes))
     with serial_blas():
         separation = separation_for(task, genes, len(genes) + n_substitutes)

@@ -11,8 +11,8 @@ from .._core.checks import check_count, check_size
 from .._core.matrix import copied
 from .._core.progress import Progress
 from .._core.threads import blocks, run
-from ..scores.order import best_first
-from ..scores.ranks import wilcoxon
+from .._stats.order import best_first
+from .._stats.ranks import wilcoxon
 from ._base import Choice, Selector, Task
 from ._fitting import cluster_genes, solver_input
 
@@ -51,7 +51,7 @@ class SVMRFE(Selector):
     """
 
     def _choose(self, task: Task) -> Choice:
-        _check_svm_size(len(task.data.y), len(task.candidates))
+        _check_svm_size(task.data.n_samples, len(task.candidates))
         values, y = solver_input(task.data, task.candidates)
         genes, left, dropped = copied(values.T, np.float32), task.candidates, []
         gram = _gram(genes)
@@ -88,8 +88,10 @@ class Weight(Selector):
 
     def _choose(self, task: Task) -> Choice:
         data, n_preselected = task.data, max(self.n_preselected, 2 * task.size)
-        _check_svm_size(len(data.y), n_preselected)
-        pool = task.candidates[best_first(wilcoxon(data.given.matrix, data.y)[task.candidates], n_preselected)]
+        _check_svm_size(data.n_samples, n_preselected)
+        # Wilcoxon weights often tie, and K-means follows the order of the pool: SNR settles it, not the column.
+        by_snr = task.candidates[best_first(data.snr[task.candidates])]
+        pool = by_snr[best_first(wilcoxon(data.given.matrix, data.y)[by_snr], n_preselected)]
         values, y = solver_input(data, pool)
         order = best_first(_squared_weights(values.T, _gram(values.T), y))
         _, first = np.unique(cluster_genes(values, task.size, self.random_state)[order], return_index=True)

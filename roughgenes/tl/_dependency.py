@@ -8,12 +8,26 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import rough
-from .._adata.inputs import Subject, gene_mask, read_data, subject_column
-from .._adata.records import DEPENDENCY, by_sample, check_key, column_name, storable, store, target
+from .._anndata.columns import gene_mask
+from .._anndata.leaks import picked_by
+from .._anndata.options import DataOptions, Inputs, Subject
+from .._anndata.records import DEPENDENCY, SELECTION, by_sample, check_target, column_name, store, stored_if_any, target
+from .._anndata.selection import stored_selector
+from .._anndata.sources import was_named
 from .._core.checks import check_number
 from .._core.threads import threads
-from .._gate import gene_positions
-from ._describe import shuffled_dependency
+from .._data import gene_positions
+from ..selectors import PanelSelector, Selector
+from ._describe import chooser, shuffled_curve, space_of
+
+
+def _selector_behind(adata: AnnData, inputs: Inputs, genes: np.ndarray) -> Selector | None:
+    """If the labels have picked these genes: the method that did, or else the default one in its place."""
+    if picked_by(adata, inputs, genes) is None or was_named(adata, genes):
+        return None
+    record = stored_if_any(adata, SELECTION, None)
+    is_the_panel = record is not None and set(record["order"]) == set(adata.var_names[genes])
+    return stored_selector(record) if record and is_the_panel else PanelSelector()
 
 
 def dependency(
@@ -24,6 +38,7 @@ def dependency(
     radius: float | None = None,
     classes: Sequence[Any] | None = None,
     subject: Subject = None,
+    covariates: str | Sequence[str] | None = None,
     normalize: str | None = "auto",
     layer: str | None = None,
     key_added: str | None = None,
@@ -34,13 +49,15 @@ def dependency(
     """The dependency (gamma) of a gene set: the share of samples with no neighbour of another class.
 
     At a small radius, or with many genes, any labels give 1. Read it beside the value for shuffled labels.
+    If the labels have picked the genes, each shuffle picks its own.
 
     Parameters
     ----------
     genes
         Ids, column numbers, a mask, or the name of a boolean column of ``var`` such as ``"reduct"``.
     radius
-        On min-max scaled values. None takes the distance within which the median sample has five others.
+        On min-max scaled values, as the reduct methods see them. None takes the log-like values and the distance
+        within which the median sample has five others, as `roughgenes.get.panel` does.
         See `select` for the other parameters.
 
     Returns
@@ -48,23 +65,27 @@ def dependency(
     The dependency, or the copy. ``obs["region"]`` says ``"positive"`` or ``"boundary"``, and
     ``uns["roughgenes_dependency"]`` holds ``dependency``, ``dependency_shuffled`` and ``radius``.
     """
-    check_key(key_added)
+    check_target(adata, key_added, copy)
     if radius is not None:
         check_number("radius", radius)
     if isinstance(genes, str) and genes in adata.var.columns:
         genes = gene_mask(adata, genes)
     if not len(columns := gene_positions(genes, adata.var_names, adata.n_vars, "genes")):
         raise ValueError("genes is empty; name at least one.")
+    options = DataOptions(
+        groupby, classes=classes, subject=subject, covariates=covariates, normalize=normalize, layer=layer
+    )
     with threads(n_jobs):
-        subject = subject_column(adata, groupby, subject)
-        data, rows = read_data(adata, groupby, classes=classes, normalize=normalize, layer=layer, subject=subject)
-        space, places = rough.Space.min_max(data.given.matrix.columns(columns, 4), data.y, 0), np.arange(len(columns))
-        space = rough.with_neighbour_radius(space) if radius is None else space.with_radius(radius)
-        in_boundary, shuffled = rough.boundary(space, places), shuffled_dependency(space, data, random_state)
-    gamma, adata = float(np.mean(~in_boundary)), target(adata, copy)
-    codes = by_sample(in_boundary.astype(int), rows, -1)
+        inputs = options.read(adata)
+        space = space_of(inputs.data, columns, radius)
+        in_boundary = rough.boundary(space, np.arange(len(columns)))
+        selector = _selector_behind(adata, inputs, columns)
+        choose = None if selector is None else chooser(selector, len(columns), radius)
+        shuffled = shuffled_curve(inputs.data, space, choose, random_state)[-1]
+    gamma = float(np.mean(~in_boundary))
+    adata = target(adata, copy)
+    codes = by_sample(in_boundary.astype(int), inputs.rows, -1)
     adata.obs[column_name("region", key_added)] = pd.Categorical.from_codes(codes, ["positive", "boundary"])
-    settings = storable({"groupby": groupby, "genes": adata.var_names[columns], "classes": data.classes})
-    record = {"params": settings, "dependency": gamma, "dependency_shuffled": shuffled, "radius": float(space.radius)}
-    store(adata, DEPENDENCY, key_added, record)
+    figures = {"dependency": gamma, "dependency_shuffled": float(shuffled), "radius": float(space.radius)}
+    store(adata, DEPENDENCY, key_added, inputs, {"genes": adata.var_names[columns]}, **figures)
     return adata if copy else gamma

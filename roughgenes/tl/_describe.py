@@ -1,51 +1,104 @@
 """What is said of each gene of a panel: the classes it parts, and the dependency after it."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from .._gate import Data
+from .._data import Data
+from .._data.covariates import ConfoundedError
+from .._stats.order import by_first_appearance, canonical_samples, evenly_spaced
+from .._stats.permutations import shuffled_labels
 from ..rough import Space, dependency_curve, with_neighbour_radius
-from ..scores.order import by_first_appearance, canonical_samples, evenly_spaced
-from ..scores.permutations import shuffled_labels
-from ..selectors._base import Choice
+from ..selectors import Choice, Selector
 
-_MOST_SAMPLES = 1000  # the curve only describes the panel, and its cost is quadratic
+_MOST_SAMPLES = 2000  # the curve only describes the panel, and its cost is quadratic
+_CHOSEN_ANEW_UP_TO = 1000  # samples; among more, choosing the genes gains next to nothing on noise
+_N_SHUFFLES = 3
 
 
-def shuffled_curve(space: Space, subjects: np.ndarray | None, n_shuffles: int, random_state: int | None) -> np.ndarray:
-    """The mean dependency after each gene of `space` when the labels are shuffled."""
-    order, rng, curves = canonical_samples(space.values), np.random.default_rng(random_state), []
-    subjects = None if subjects is None else by_first_appearance(subjects[order])
-    for _ in range(n_shuffles):
-        y = np.empty_like(space.y)
-        y[order] = shuffled_labels(space.y[order], subjects, rng)
-        curves.append(dependency_curve(space.with_labels(y), np.arange(len(space.unit))))
+def _shuffled_labels(data: Data, values: np.ndarray, random_state: int | None) -> Iterator[np.ndarray]:
+    """They follow the samples' `values`, not their order."""
+    order = canonical_samples(values)
+    rng = np.random.default_rng(random_state)
+    subjects = None if data.subjects is None else by_first_appearance(data.subjects[order])
+    for _ in range(_N_SHUFFLES if data.n_samples <= _CHOSEN_ANEW_UP_TO else 1):
+        y = np.empty_like(data.y)
+        y[order] = shuffled_labels(data.y[order], subjects, rng)
+        yield y
+
+
+def _curve(space: Space, length: int) -> np.ndarray:
+    """The dependency after each gene. A reduct that ends early stays at its last value."""
+    curve = np.append(0, dependency_curve(space, np.arange(len(space.unit))))
+    return curve[np.minimum(np.arange(1, length + 1), len(curve) - 1)]
+
+
+def shuffled_curve(
+    data: Data, space: Space, choose: Callable[[Data], Space | None] | None, random_state: int | None
+) -> np.ndarray:
+    """The mean dependency after each gene of `space` when the labels of `data` are shuffled.
+
+    Genes that were chosen for the true labels fit them even in noise, so `choose` picks anew for each shuffle.
+    """
+    length = len(space.unit)
+    curves = []
+    for y in _shuffled_labels(data, space.values, random_state):
+        if choose is None or data.n_samples > _CHOSEN_ANEW_UP_TO:
+            curves.append(_curve(space.with_labels(y), length))
+            continue
+        shuffled = replace(data.with_outcome(replace(data.classes, codes=y)), screen=None)
+        try:
+            other = choose(shuffled)
+        except ConfoundedError:  # by chance, in a tiny design
+            other = space.with_labels(y)
+        curves.append(np.zeros(length) if other is None else _curve(other, length))
     return np.mean(curves, axis=0)
 
 
-def shuffled_dependency(space: Space, data: Data, random_state: int | None) -> float:
-    return float(shuffled_curve(space, data.subjects, 10 if len(data.y) <= 2000 else 1, random_state)[-1])
+def space_of(data: Data, genes: np.ndarray, radius: float | None = None) -> Space:
+    """Min-max scaled: the logs at a radius that the samples suggest, or what the reduct methods see at a given one."""
+    if radius is not None:
+        return Space.min_max(data.given.matrix.columns(genes, copies=4), data.y, radius)
+    return with_neighbour_radius(Space.min_max(data.logged.matrix.columns(genes, copies=4), data.y, 0))
 
 
-def dependency_columns(data: Data, choice: Choice, random_state: int | None) -> tuple[dict[str, np.ndarray], float]:
-    """In a reduct method's own relation; otherwise on min-max scaled logs, at a radius from the samples."""
+def chooser(selector: Selector, size: int, radius: float | None = None) -> Callable[[Data], Space | None]:
+    def choose(data: Data) -> Space | None:
+        choice = replace(selector, n_genes=size).choose(data)
+        if not len(choice.genes):
+            return None
+        return choice.space if radius is None and choice.space else space_of(data, choice.genes, radius)
+
+    return choose
+
+
+def dependency_columns(data: Data, selector: Selector, choice: Choice) -> tuple[dict[str, np.ndarray], float]:
+    """In a reduct method's own relation, or else that of `space_of`; and its radius."""
     if not len(choice.genes):
         return {"dependency": np.zeros(0), "dependency_shuffled": np.zeros(0)}, np.nan
-    space = choice.space or Space.min_max(data.logged.matrix.columns(choice.genes), data.y, 0)
-    rows, genes = np.sort(evenly_spaced(canonical_samples(space.values), _MOST_SAMPLES)), np.arange(len(choice.genes))
-    some = space.of_samples(rows)
-    if choice.space is None:
-        space = some = with_neighbour_radius(some)
-    shuffled = shuffled_curve(some, None if data.subjects is None else data.subjects[rows], 5, random_state)
-    return {"dependency": dependency_curve(space, genes), "dependency_shuffled": shuffled}, float(space.radius)
+    size = len(choice.genes)
+    if data.n_samples <= _MOST_SAMPLES:
+        space = some = choice.space or space_of(data, choice.genes)
+    else:
+        whole = choice.space or Space.min_max(data.logged.matrix.columns(choice.genes), data.y, 0)
+        rows = np.sort(evenly_spaced(canonical_samples(whole.values), _MOST_SAMPLES))
+        some = whole.of_samples(rows) if choice.space else with_neighbour_radius(whole.of_samples(rows))
+        space = choice.space or some
+        data = data.take(rows)
+        some = some.with_labels(data.y)
+    shuffled = shuffled_curve(data, some, chooser(selector, size), selector.random_state)
+    return {"dependency": _curve(space, size), "dependency_shuffled": shuffled}, float(space.radius)
 
 
 def direction_columns(data: Data, genes: np.ndarray, reference: str) -> pd.DataFrame:
     """Each gene parts the classes at the widest gap between their means."""
-    means, names, rows = data.logged.moments.means[:, genes], np.array(data.classes), []
-    for of_gene in means.T:
-        ordered = np.sort(of_gene)
-        higher = of_gene > ordered[np.diff(ordered).argmax()]
-        direction = "down" if higher[data.classes.index(reference)] else "up"
+    names = np.array(data.classes.names)
+    rows = []
+    for means in data.logged.moments.means[:, genes].T:
+        ordered = np.sort(means)
+        higher = means > ordered[np.diff(ordered).argmax()]
+        direction = "down" if higher[data.classes.names.index(reference)] else "up"
         rows.append((", ".join(names[higher]), ", ".join(names[~higher]), direction))
     return pd.DataFrame(rows, columns=["higher_in", "lower_in", "direction"], dtype="category")

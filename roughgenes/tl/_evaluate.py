@@ -2,27 +2,31 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from .._adata.inputs import Subject, names_list, obs_column, read_data, subject_column
-from .._adata.provenance import refuse_derived
-from .._adata.records import EVALUATION, check_key, storable, store, target
+from .._anndata.columns import names_list, obs_column
+from .._anndata.evaluations import store_evaluation
+from .._anndata.leaks import clean_lists, gene_sets, note_lists, refuse_leaks
+from .._anndata.options import DataOptions, Groupby, Inputs, Subject
+from .._anndata.records import check_target, target
+from .._anndata.sources import note_picked
+from .._anndata.symbols import findable
 from .._core.checks import check_choice, check_count, listing
 from .._core.progress import tracked
 from .._core.threads import threads
-from .._gate import Data, gene_positions
-from ..evaluation.classifiers import make_classifier
-from ..evaluation.folds import run_folds
-from ..evaluation.methods import ALL_GENES, Method
-from ..evaluation.splits import SCHEMES, fixed_split, make_splits
-from ..evaluation.summary import frequency_table, resampling_of, summary_table
-from ..scores.permutations import shuffled_labels
-from ..selectors import METHODS, Selector, by_name
+from .._data import Data
+from .._models.classifiers import SAVED_CLASSIFIER, EstimatorLearner, make_classifier
+from .._models.linear import LinearLearner
+from .._models.procedure import ALL_GENES, Procedure
+from .._models.protocol import Learner
+from .._validation.folds import HeldOut, run_folds
+from .._validation.splits import SCHEMES, affordable_folds, fixed_split, make_splits
+from .._validation.summary import summarise
+from ..selectors import METHODS, NoSignalWarning, Selector, by_name
 
 _METHOD_NAMES = {kind: name for name, kind in METHODS.items()}
 
@@ -44,7 +48,17 @@ def _named(items: Any, make: Callable[[str], Any], needs: str, what: str) -> dic
     return {str(name): make(item) if isinstance(item, str) else item for name, item in items.items()}
 
 
-def _methods(methods: Any, n_genes: Any, params: dict[str, Any], random_state: int | None) -> list[Method]:
+def _learners(classifiers: Any, saved: LinearLearner, random_state: int | None) -> dict[str, Learner]:
+    def make(name: str) -> Any:
+        return saved if name == SAVED_CLASSIFIER else make_classifier(name, random_state)
+
+    named = _named(classifiers, make, "predict", "classifiers")
+    return {name: one if one is saved else EstimatorLearner(one) for name, one in named.items()}
+
+
+def _procedures(
+    methods: Any, n_genes: Any, params: dict[str, Any], learners: Mapping[str, Learner], random_state: int | None
+) -> list[Procedure]:
     def make(name: str) -> Selector | None:
         check_choice("method", name, [*METHODS, ALL_GENES])
         return None if name == ALL_GENES else by_name(name, random_state=random_state)
@@ -59,21 +73,14 @@ def _methods(methods: Any, n_genes: Any, params: dict[str, Any], random_state: i
         selectors |= {
             name: replace(selectors[name], **{parameter: value}) for name in known if parameter in known[name]
         }
-    return [Method.of(name, selector, sizes) for name, selector in selectors.items()]
+    return [Procedure.of(name, selector, sizes, learners) for name, selector in selectors.items()]
 
 
-def _refuse_derived_genes(adata: AnnData, groupby: str, data: Data, methods: Sequence[Method]) -> None:
-    everything, ids = np.arange(adata.n_vars), adata.var_names
-    allowed = everything if data.mask is None else everything[data.mask]
-    refuse_derived(adata, groupby, allowed, "The object" if data.mask is None else "mask_var")
-    for selector in (method.selector for method in methods if isinstance(method.selector, Selector)):
-        refuse_derived(adata, groupby, gene_positions(selector.include, ids, len(ids), "include"), "include")
-        if len(excluded := gene_positions(selector.exclude, ids, len(ids), "exclude")):
-            refuse_derived(adata, groupby, np.setdiff1d(allowed, excluded), "What exclude leaves")
-
-
-def _resolved_cv(adata: AnnData, cv: Any, rows: np.ndarray) -> tuple[Any, str]:
+def _resolved_cv(adata: AnnData, cv: Any, inputs: Inputs) -> tuple[Any, str]:
     """What `make_splits` takes, and its name for the record."""
+    rows = inputs.rows
+    if cv is None:
+        cv = affordable_folds(inputs.data)
     if isinstance(cv, str):
         if cv not in SCHEMES and cv not in adata.obs.columns:
             raise ValueError(f"cv={cv!r} is neither 'loo', 'bootstrap' nor a column of obs with 'train' and 'test'.")
@@ -85,14 +92,50 @@ def _resolved_cv(adata: AnnData, cv: Any, rows: np.ndarray) -> tuple[Any, str]:
     return list(cv), "given splits"
 
 
+def _headline(held_out: HeldOut) -> np.ndarray:
+    _, measures = summarise(held_out)
+    return measures.columns[measures.headline]
+
+
+def _p_values(held_out: HeldOut, run: Callable[[Data], HeldOut], n_permutations: int, seed: int | None) -> np.ndarray:
+    data = held_out.data
+    rng = np.random.default_rng(seed)
+    observed = _headline(held_out)
+    n_as_good = np.ones(len(observed))
+    for _ in tracked(range(n_permutations), "Permutations", n_permutations):
+        n_as_good += _headline(run(data.with_outcome(data.outcome.shuffled(data.subjects, rng)))) >= observed
+    return n_as_good / (n_permutations + 1)
+
+
+def _warn_of_empty_folds(held_out: HeldOut) -> None:
+    names = {row.procedure.name for index, row in enumerate(held_out.rows) if held_out.is_mostly_empty(index)}
+    if names:
+        warnings.warn(
+            f"Method {listing(sorted(names))} chose no gene in most folds, and those count as chance. "
+            "This is no estimate of a panel that has genes: see empty_folds, and set n_genes.",
+            NoSignalWarning,
+            stacklevel=3,
+        )
+
+
+def _often_chosen(held_out: HeldOut) -> np.ndarray:
+    """The genes that the labels picked in more than one fold, which a user may go on to take for a panel."""
+    picked = [np.zeros(0, int)]
+    for row, trials in zip(held_out.rows, held_out.trials, strict=True):
+        if row.procedure.selector is not None:
+            genes, times = np.unique(np.concatenate([trial.genes for trial in trials]), return_counts=True)
+            picked.append(np.setdiff1d(genes[times > 1], row.procedure.listed(held_out.data, "include")))
+    return np.concatenate(picked)
+
+
 def evaluate(
     adata: AnnData,
-    groupby: str,
+    groupby: Groupby,
     *,
     methods: Any = "panel",
     n_genes: int | Sequence[int | None] | None = None,
     classifiers: Any = "lda",
-    cv: Any = 5,
+    cv: Any = None,
     n_repeats: int | None = None,
     subject: Subject = None,
     protocol: str = "honest",
@@ -101,7 +144,9 @@ def evaluate(
     covariates: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
+    prespecified: bool = False,
     candidates: str | None = None,
+    n_reference: int | None = None,
     normalize: str | None = "auto",
     layer: str | None = None,
     mask_var: Any = None,
@@ -114,7 +159,8 @@ def evaluate(
     """Estimate how well each method's panels classify new samples, all on the same splits.
 
     Normalising, imputing, removing covariates, selecting, choosing the size and scaling all happen inside each
-    training part. Genes that this package has picked by the same labels are refused as a mask, list or subset.
+    training part. By default the model is exactly that of a saved `roughgenes.Panel`. Genes that this package or
+    scanpy has picked by the same labels are refused as a mask, list or subset.
 
     Parameters
     ----------
@@ -127,13 +173,16 @@ def evaluate(
         ``"lda"`` (that of a saved panel), ``"knn"``, ``"svm"``, ``"naive_bayes"``, ``"tree"``, or any estimators.
     cv
         A number of stratified folds, ``"loo"``, ``"bootstrap"`` (out-of-bag), a column of ``obs`` with ``"train"``
-        and ``"test"``, a scikit-learn splitter, or (train, test) pairs.
+        and ``"test"``, a scikit-learn splitter, or (train, test) pairs. None is five folds, or as many as the
+        samples or subjects allow.
     n_repeats
         Of the folds (default 1) or the bootstrap (default 50).
     protocol
         ``"papers"`` chooses the genes on all samples first. Its results are too good, and marked ``optimistic``.
     n_permutations
         Repeat everything on this many shuffles of the labels, for a ``p_value`` of the balanced accuracy.
+    n_reference
+        As in `roughgenes.Panel.from_adata`.
     n_jobs
         Folds at once, through joblib. None runs one after another, each on every core, unless
         ``joblib.parallel_config`` says otherwise.
@@ -145,53 +194,49 @@ def evaluate(
     None, or the copy. ``uns["roughgenes_evaluation"]`` gains the results; read them with
     `roughgenes.get.evaluation` and its neighbours.
     """
-    check_key(key_added)
+    check_target(adata, key_added, copy)
     check_choice("protocol", protocol, ["honest", "papers"])
     check_count("n_permutations", n_permutations, 0)
     listed = {name: genes for name, genes in [("include", include), ("exclude", exclude)] if genes is not None}
-    plans = _methods(methods, n_genes, params | listed, random_state)
-    judges = _named(classifiers, lambda name: make_classifier(name, random_state), "predict", "classifiers")
-    inputs: dict[str, Any] = {"classes": classes, "covariates": names_list(covariates) or None, "layer": layer}
-    inputs |= {"subject": subject_column(adata, groupby, subject), "normalize": normalize, "candidates": candidates}
+    learners = _learners(classifiers, LinearLearner(findable(adata.var), n_reference), random_state)
+    procedures = _procedures(methods, n_genes, params | listed, learners, random_state)
+    options = DataOptions(
+        groupby,
+        classes=classes,
+        subject=subject,
+        covariates=covariates,
+        candidates=candidates,
+        normalize=normalize,
+        layer=layer,
+        mask_var=mask_var,
+    )
 
-    def run(data: Data) -> tuple[Any, ...]:
-        splits = make_splits(data, cv, n_repeats, random_state)
-        folds = run_folds(data, splits, plans, judges, select_on_all=protocol == "papers", n_jobs=n_jobs)
-        return splits, folds, summary_table(data, splits, folds, plans, list(judges))
+    def run(data: Data) -> HeldOut:
+        planned = procedures
+        if protocol == "papers":
+            planned = [replace(one, fixed_panels=one.panels(one.normalized(data))) for one in procedures]
+        return run_folds(data, make_splits(data, cv, n_repeats, random_state), planned, n_jobs)
 
     with threads(n_jobs):
-        data, rows = read_data(adata, groupby, mask_var=mask_var, **inputs)
-        cv, scheme = _resolved_cv(adata, cv, rows)
-        for plan in plans:
-            plan.check(data)
-        if protocol == "honest":
-            _refuse_derived_genes(adata, groupby, data, plans)
-        splits, folds, table = run(data)
-        rng, as_good = np.random.default_rng(random_state), np.ones(len(table))
-        for _ in tracked(range(n_permutations), "Permutations", n_permutations):
-            shuffled = run(replace(data, y=shuffled_labels(data.y, data.subjects, rng)))[2]
-            as_good += (shuffled["balanced_accuracy"] >= table["balanced_accuracy"]).to_numpy()
-    if n_permutations:
-        table["p_value"] = as_good / (n_permutations + 1)
+        inputs = options.read(adata)
+        cv, scheme = _resolved_cv(adata, cv, inputs)
+        for procedure in procedures:
+            procedure.check(inputs.data)
+        sets = list(gene_sets(inputs.data, procedures))
+        if protocol == "honest" and not prespecified:
+            refuse_leaks(adata, inputs, sets)
+        named_lists = clean_lists(adata, inputs, sets, prespecified)
+        held_out = run(inputs.data)
+        tests = {"p_value": _p_values(held_out, run, n_permutations, random_state)} if n_permutations else {}
+    _warn_of_empty_folds(held_out)
     if protocol == "papers":
         warnings.warn(
             "protocol='papers' chose the genes on the test samples too: the results are optimistic.", stacklevel=2
         )
 
-    resampling, frequency = resampling_of(data, splits), frequency_table(data, folds, plans)
-    frequency["gene"] = pd.Categorical(adata.var_names[frequency["column"]])
-    settings = {"groupby": groupby, **inputs, "classes": data.classes, "cv": scheme, "n_splits": len(splits)}
-    settings |= {"protocol": protocol, "n_permutations": n_permutations, "random_state": random_state}
-    record = {
-        "params": storable(settings),
-        "kind": data.kind,
-        "table": table,
-        "frequency": frequency,
-        "samples": adata.obs_names[rows].to_numpy(object),
-        "tested": asdict(resampling),
-        "fold": np.repeat(np.arange(1, len(splits) + 1), [len(test) for _, test in splits]),
-        "predicted": np.hstack([fold.predicted for fold in folds]).astype(np.min_scalar_type(len(data.classes))),
-    }
     adata = target(adata, copy)
-    store(adata, EVALUATION, key_added, record)
+    note_lists(adata, named_lists)
+    note_picked(adata, inputs, _often_chosen(held_out), "the frequency table of rg.tl.evaluate")
+    settings = {"cv": scheme, "protocol": protocol, "n_permutations": n_permutations, "random_state": random_state}
+    store_evaluation(adata, key_added, inputs, held_out, settings, **tests)
     return adata if copy else None

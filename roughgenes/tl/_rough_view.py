@@ -8,14 +8,16 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import rough
-from .._adata.inputs import Subject, read_data, subject_column
-from .._adata.records import ROUGH_VIEW, by_sample, check_key, column_name, storable, store, target
+from .._anndata.options import DataOptions, Subject
+from .._anndata.records import ROUGH_VIEW, by_sample, check_target, column_name, store, target
+from .._anndata.sources import note_picked
 from .._core.checks import check_count, check_number, check_size
 from .._core.progress import tracked
 from .._core.threads import threads
-from ..evaluation.suspects import stranger_share
-from ..scores.order import best_first
-from ._describe import shuffled_dependency
+from .._data import Data
+from .._stats.order import best_first
+from .._validation.suspects import other_class_share
+from ._describe import shuffled_curve
 
 _RADIUS_STEPS = (0.25, 0.5, 0.75, 1, 1.25, 1.5)
 _SUSPECT_SHARE = 0.5
@@ -30,6 +32,25 @@ def _disjoint_reducts(space: rough.Space, n_reducts: int) -> list[np.ndarray]:
         reducts.append(left[rough.forward_reduct(space.of_genes(left), np.arange(len(left)))])
         left = np.setdiff1d(left, reducts[-1])
     return reducts
+
+
+def _candidates(data: Data, number: int) -> tuple[np.ndarray, rough.Space]:
+    if not len(eligible := np.flatnonzero(data.eligible)):
+        raise ValueError("No gene is eligible: each is constant, masked or has hardly any counts.")
+    genes = eligible[best_first(data.snr[eligible], number)]
+    return genes, rough.Space.min_max(data.logged.matrix.columns(genes), data.y, 0)
+
+
+def _shuffled_dependency(data: Data, reduct: rough.Space, n_candidates: int, random_state: int | None) -> float:
+    """Of as many genes as the reduct has, found in the same way for shuffled labels."""
+
+    def choose(shuffled: Data) -> rough.Space:
+        genes, space = _candidates(shuffled, n_candidates)
+        space = space.with_radius(reduct.radius)
+        found = rough.forward_reduct(space, np.arange(len(genes)))
+        return space.of_genes(found[: len(reduct.unit)]) if found else space
+
+    return float(shuffled_curve(data, reduct, choose, random_state)[-1])
 
 
 def rough_view(
@@ -69,21 +90,27 @@ def rough_view(
     another class, and the boolean ``suspect``. Read the rest with `roughgenes.get.rough_view`,
     `roughgenes.get.reducts` and `roughgenes.get.boundary`.
     """
-    check_key(key_added)
+    check_target(adata, key_added, copy)
     check_count("n_reducts", n_reducts)
     check_count("n_candidates", n_candidates)
     for radius in [] if radii is None else np.atleast_1d(radii).tolist():
         check_number("each of radii", radius)
-    inputs: dict[str, Any] = {"classes": classes, "covariates": covariates, "normalize": normalize, "layer": layer}
+    options = DataOptions(
+        groupby,
+        classes=classes,
+        subject=subject,
+        covariates=covariates,
+        normalize=normalize,
+        layer=layer,
+        mask_var=mask_var,
+    )
     with threads(n_jobs):
-        data, rows = read_data(
-            adata, groupby, subject=subject_column(adata, groupby, subject), mask_var=mask_var, **inputs
+        inputs = options.read(adata)
+        data, rows = inputs.data, inputs.rows
+        check_size(
+            f"The rough-set view of {data.n_samples:,} samples", operations=50 * data.n_samples**2 * n_candidates
         )
-        check_size(f"The rough-set view of {len(data.y):,} samples", operations=50 * len(data.y) ** 2 * n_candidates)
-        if not len(eligible := np.flatnonzero(data.eligible)):
-            raise ValueError("No gene is eligible: each is constant, masked or has hardly any counts.")
-        genes = eligible[best_first(data.snr[eligible], n_candidates)]
-        space = rough.Space.min_max(data.logged.matrix.columns(genes), data.y, 0)
+        genes, space = _candidates(data, n_candidates)
         if radii is None:
             typical = rough.neighbour_radius(space.coordinates(np.arange(min(10, len(genes)))))
             radii = sorted({float(f"{typical * step:.2g}") for step in _RADIUS_STEPS})
@@ -91,23 +118,25 @@ def rough_view(
         for radius in tracked(np.atleast_1d(radii).tolist(), "Radii", np.size(radii)):
             reducts = _disjoint_reducts(space := space.with_radius(radius), n_reducts)
             first = reducts[0] if reducts else np.arange(len(genes))
-            gammas = rough.dependency(space, first), shuffled_dependency(space.of_genes(first), data, random_state)
+            shuffled = _shuffled_dependency(data, space.of_genes(first), n_candidates, random_state)
+            gammas = rough.dependency(space, first), shuffled
             by_radius.append((float(radius), *gammas, len(first) if reducts else 0, len(reducts)))
             members += [(float(radius), number, gene) for number, one in enumerate(reducts, 1) for gene in genes[one]]
-        share, neighbours_class = stranger_share(data, random_state)
+        share, neighbours_class = other_class_share(data, random_state)
 
     table = pd.DataFrame(by_radius, columns=["radius", "dependency", "dependency_shuffled", "reduct_size", "n_reducts"])
     listed = pd.DataFrame(members, columns=["radius", "reduct", "column"]).astype(
         {"radius": float, "reduct": int, "column": int}
     )
     listed["gene"] = pd.Categorical(adata.var_names[listed["column"]])
-    names, suspect = np.array(data.classes, object), share > _SUSPECT_SHARE
+    names, suspect = np.array(data.classes.names, object), share > _SUSPECT_SHARE
     samples = {"label": names[data.y], "neighbours": names[neighbours_class], "other_class_share": share}
     suspects = pd.DataFrame(samples, adata.obs_names[rows].rename(None))[suspect]
     suspects = suspects.astype({"label": "category", "neighbours": "category"})
     adata = target(adata, copy)
     adata.obs[column_name("other_class_share", key_added)] = by_sample(share, rows, np.nan)
     adata.obs[column_name("suspect", key_added)] = by_sample(suspect, rows, False)
-    settings = storable({"groupby": groupby, **inputs, "classes": data.classes, "n_candidates": n_candidates})
-    store(adata, ROUGH_VIEW, key_added, {"params": settings, "radii": table, "reducts": listed, "suspects": suspects})
+    note_picked(adata, inputs, listed["column"].to_numpy(), "rg.tl.rough_view")
+    tables = {"radii": table, "reducts": listed, "suspects": suspects}
+    store(adata, ROUGH_VIEW, key_added, inputs, {"n_candidates": n_candidates}, **tables)
     return adata if copy else None

@@ -6,50 +6,44 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .._adata.inputs import read_data
-from .._adata.provenance import note_scores
-from .._adata.records import check_key, column_name, target
+from .._anndata.options import DataOptions, Groupby
+from .._anndata.records import check_target, column_name, target
+from .._anndata.sources import write_scores
 from .._core.threads import threads
-from .._gate import Data
-from ..scores import independence as correlations
-from ..scores import weights
+from .._data import Data
+from .._stats import independence as correlations
+from .._stats import weights
 
 Columns = dict[str, np.ndarray]
 
 
 def _distinctiveness(data: Data, weight: str) -> np.ndarray:
     result = weights.distinctiveness(data.given.matrix, data.given.moments, data.y, weight)
-    lowest = 0.5 if weight == "wilcoxon" and len(data.classes) == 2 else 0
+    lowest = 0.5 if weight == "wilcoxon" and len(data.classes.names) == 2 else 0
     return np.where(data.eligible, result, lowest)
 
 
 def independence_columns(data: Data, weight: str) -> Columns:
-    distinct, apart = _distinctiveness(data, weight), np.zeros(data.raw.n_genes)
+    distinct, apart = _distinctiveness(data, weight), np.zeros(data.n_genes)
     genes, moments = np.flatnonzero(data.eligible), data.given.moments
     apart[genes] = correlations.independence(data.given.matrix, genes, moments, distinct[genes])
     return {"distinctiveness": distinct, "independence": apart, "score": distinct * apart}
 
 
-def write_scores(adata: AnnData, data: Data, columns: Columns, groupby: str) -> None:
-    for name, values in columns.items():
-        adata.var[name] = values if data.mask is None else np.where(data.mask, values, np.nan)
-        note_scores(adata, name, groupby)
-
-
 def _score(
-    adata: AnnData, groupby: str, compute: Callable[[Data], Columns], copy: bool, n_jobs: int | None, **options: Any
+    adata: AnnData, options: DataOptions, compute: Callable[[Data], Columns], copy: bool, n_jobs: int | None
 ) -> AnnData | None:
     with threads(n_jobs):
-        data, _ = read_data(adata, groupby, **options)
-        columns = compute(data)
+        inputs = options.read(adata)
+        columns = compute(inputs.data)
     adata = target(adata, copy)
-    write_scores(adata, data, columns, groupby)
+    write_scores(adata, inputs, columns)
     return adata if copy else None
 
 
 def snr(
     adata: AnnData,
-    groupby: str,
+    groupby: Groupby,
     *,
     classes: Sequence[Any] | None = None,
     covariates: str | Sequence[str] | None = None,
@@ -65,16 +59,22 @@ def snr(
     With more classes, the largest value of one class against the rest counts. A constant gene scores 0.
     See `select` for the parameters.
     """
-    check_key(key_added)
-    options = {"classes": classes, "covariates": covariates, "normalize": normalize, "layer": layer}
-    return _score(
-        adata, groupby, lambda data: {key_added or "snr": data.snr}, copy, n_jobs, mask_var=mask_var, **options
+    check_target(adata, key_added, copy)
+    options = DataOptions(
+        groupby,
+        classes=classes,
+        subject=False,
+        covariates=covariates,
+        normalize=normalize,
+        layer=layer,
+        mask_var=mask_var,
     )
+    return _score(adata, options, lambda data: {key_added or "snr": data.snr}, copy, n_jobs)
 
 
 def distinctiveness(
     adata: AnnData,
-    groupby: str,
+    groupby: Groupby,
     *,
     weight: str = "wilcoxon",
     classes: Sequence[Any] | None = None,
@@ -95,14 +95,22 @@ def distinctiveness(
     def compute(data: Data) -> Columns:
         return {key_added or "distinctiveness": _distinctiveness(data, weight)}
 
-    check_key(key_added)
-    options = {"classes": classes, "covariates": covariates, "normalize": normalize, "layer": layer}
-    return _score(adata, groupby, compute, copy, n_jobs, mask_var=mask_var, **options)
+    check_target(adata, key_added, copy)
+    options = DataOptions(
+        groupby,
+        classes=classes,
+        subject=False,
+        covariates=covariates,
+        normalize=normalize,
+        layer=layer,
+        mask_var=mask_var,
+    )
+    return _score(adata, options, compute, copy, n_jobs)
 
 
 def independence(
     adata: AnnData,
-    groupby: str,
+    groupby: Groupby,
     *,
     weight: str = "wilcoxon",
     classes: Sequence[Any] | None = None,
@@ -123,6 +131,14 @@ def independence(
     def compute(data: Data) -> Columns:
         return {column_name(name, key_added): values for name, values in independence_columns(data, weight).items()}
 
-    check_key(key_added)
-    options = {"classes": classes, "covariates": covariates, "normalize": normalize, "layer": layer}
-    return _score(adata, groupby, compute, copy, n_jobs, mask_var=mask_var, **options)
+    check_target(adata, key_added, copy)
+    options = DataOptions(
+        groupby,
+        classes=classes,
+        subject=False,
+        covariates=covariates,
+        normalize=normalize,
+        layer=layer,
+        mask_var=mask_var,
+    )
+    return _score(adata, options, compute, copy, n_jobs)

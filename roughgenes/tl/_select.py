@@ -1,37 +1,66 @@
 """Choose a panel and write it, with every gene's scores, into the object."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._adata.inputs import Subject, names_list, read_data, reference_class, subject_column
-from .._adata.provenance import note_choice
-from .._adata.records import SELECTION, check_key, column_name, storable, store, target
+from .._anndata.leaks import clean_lists, gene_sets, note_lists
+from .._anndata.options import DataOptions, Groupby, Inputs, Subject
+from .._anndata.outcomes import reference_class
+from .._anndata.records import SELECTION, check_target, column_name, storable, store, stored_if_any, target
+from .._anndata.selection import Selection, keep_open
+from .._anndata.sources import drop_scores, write_choice, write_scores
 from .._core.checks import check_choice
 from .._core.threads import threads
-from .._gate import gene_positions
-from ..scores.weights import WEIGHTS
-from ..selectors import Selector, by_name
+from .._data import Classes, Outcome
+from .._models.procedure import Procedure
+from .._stats.weights import WEIGHTS
+from ..selectors import Choice, Selector, by_name
 from ._describe import dependency_columns, direction_columns
-from ._scores import independence_columns, write_scores
+from ._scores import independence_columns
 
 _SHARED_PARAMETERS = set(Selector().get_params())
 
 
+class Description(NamedTuple):
+    scores: dict[str, np.ndarray]  # by gene of the object, for `var`
+    panel: pd.DataFrame  # by chosen gene
+    params: dict[str, Any]
+    radius: float
+
+
+@singledispatch
+def describe(
+    outcome: Outcome, adata: AnnData, inputs: Inputs, selector: Selector, choice: Choice, weight: str, reference: Any
+) -> Description:
+    """What `select` says of the genes, beside which it chose."""
+    raise NotImplementedError
+
+
+@describe.register
+def _describe_classes(
+    outcome: Classes, adata: AnnData, inputs: Inputs, selector: Selector, choice: Choice, weight: str, reference: Any
+) -> Description:
+    data = inputs.data
+    reference = reference_class(adata.obs[inputs.outcome.names[0]], outcome, reference)
+    dependencies, radius = dependency_columns(data, selector, choice)
+    panel = pd.DataFrame(dependencies).join(direction_columns(data, choice.genes, reference))
+    return Description({"snr": data.snr, **independence_columns(data, weight)}, panel, {"reference": reference}, radius)
+
+
 def _drop_stale_scores(adata: AnnData, key: str | None) -> None:
     """An earlier method's own columns do not describe the new panel."""
-    earlier = adata.uns.get(key or SELECTION)
-    for name in earlier.get("method_columns", []) if isinstance(earlier, dict) else []:
-        if name in adata.var.columns:
-            del adata.var[name]
+    for name in (stored_if_any(adata, SELECTION, key) or {}).get("method_columns", []):
+        drop_scores(adata, name)
 
 
 def select(
     adata: AnnData,
-    groupby: str,
+    groupby: Groupby,
     *,
     method: str = "panel",
     n_genes: int | None = None,
@@ -41,6 +70,7 @@ def select(
     covariates: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
+    prespecified: bool = False,
     candidates: str | None = None,
     weight: str = "wilcoxon",
     normalize: str | None = "auto",
@@ -71,11 +101,14 @@ def select(
     reference
         The class that ``direction`` in `roughgenes.get.panel` refers to; by default the first category.
     subject
-        The column of patients or donors. None takes a column with such a name and repeated values; False takes none.
+        The column of patients or donors. None finds one by its name and values; False takes none.
     covariates
         Columns of ``obs`` (batch, sex, age, paired patient) whose linear effect is removed first.
     include, exclude
         Ids of genes that must or must not be in the panel.
+    prespecified
+        Say that the genes of ``include``, ``exclude`` and ``mask_var`` were fixed before anyone saw these labels.
+        It is needed only where an earlier result in the object favours those very genes.
     candidates
         ``"limma"`` chooses only among the genes that limma finds significant; it needs R.
     weight
@@ -111,51 +144,54 @@ def select(
     >>> len(rg.get.panel(adata))
     5
     """
-    check_key(key_added)
+    check_target(adata, key_added, copy)
     check_choice("weight", weight, WEIGHTS)
     selector = by_name(method, n_genes=n_genes, include=include, exclude=exclude, random_state=random_state, **params)
     if "weight" in selector.get_params():
         selector.set_params(weight=weight)
+    options = DataOptions(
+        groupby,
+        classes=classes,
+        subject=subject,
+        covariates=covariates,
+        candidates=candidates,
+        normalize=normalize,
+        layer=layer,
+        mask_var=mask_var,
+    )
     with threads(n_jobs):
-        inputs: dict[str, Any] = {"classes": classes, "covariates": names_list(covariates) or None, "layer": layer}
-        inputs |= {"subject": subject_column(adata, groupby, subject), "candidates": candidates}
-        data, _ = read_data(adata, groupby, normalize=normalize, mask_var=mask_var, **inputs)
-        reference = reference_class(adata.obs[groupby], data, reference)
+        inputs = options.read(adata)
+        data = inputs.data
         choice, doubt = selector.choose_and_warn(data)
-        scores = {"snr": data.snr, **independence_columns(data, weight), **choice.scores}
-        dependencies, radius = dependency_columns(data, choice, random_state)
+        description = describe(data.outcome, adata, inputs, selector, choice, weight, reference)
+        procedure = Procedure.of(method, selector, (None,), {})
+        named_lists = clean_lists(adata, inputs, list(gene_sets(data, [procedure])), prespecified)
 
-    genes, ids = choice.genes, adata.var_names
-    panel = pd.DataFrame({"column": genes, **{name: values[genes] for name, values in scores.items()}, **dependencies})
-    panel = panel.join(direction_columns(data, genes, reference)).set_index(ids[genes].rename(None))
-    listed = {
-        name: ids[gene_positions(value, ids, len(ids), name)].tolist() or None
-        for name, value in [("include", include), ("exclude", exclude)]
-    }
-    settings = {"groupby": groupby, "method": method, "n_genes": n_genes, "weight": weight, **inputs, **listed}
-    settings |= {"classes": data.classes, "reference": reference, "normalize": normalize, "random_state": random_state}
+    ids = adata.var_names
+    scores = description.scores | choice.scores
+    panel = pd.DataFrame({"column": choice.genes, **{name: values[choice.genes] for name, values in scores.items()}})
+    settings = {"method": method, "n_genes": n_genes, "weight": weight, "random_state": random_state}
+    settings |= {name: ids[procedure.listed(data, name)].tolist() or None for name in ("include", "exclude")}
     own = {name: value for name, value in selector.get_params().items() if name not in _SHARED_PARAMETERS}
-    record = {
-        "params": storable(settings),
+    content = {
         "method_params": storable(own),
-        "method_columns": [column_name(name, key_added) for name in choice.scores if name != "snr"],
-        "kind": data.kind,
-        "n_samples": len(data.y),
-        "order": ids[genes].to_numpy(object),
-        "panel": panel,
-        "radius": radius,
+        "method_columns": [column_name(name, key_added) for name in choice.scores if name not in description.scores],
+        "kind": data.expression.kind,
+        "n_samples": data.n_samples,
+        "order": ids[choice.genes].to_numpy(object),
+        "panel": panel.join(description.panel).set_index(ids[choice.genes].rename(None)),
+        "radius": description.radius,
         "stop_reason": choice.stop_reason,
         "warning": doubt or "",
     }
     if data.mask is not None:
-        record["mask"] = {"ids": ids[data.mask].to_numpy(object), "columns": np.flatnonzero(data.mask)}
+        content["mask"] = {"ids": ids[data.mask].to_numpy(object), "columns": np.flatnonzero(data.mask)}
 
     adata = target(adata, copy)
+    note_lists(adata, named_lists)
     _drop_stale_scores(adata, key_added)
-    write_scores(adata, data, {column_name(name, key_added): values for name, values in scores.items()}, groupby)
-    adata.var[column_name("reduct", key_added)] = np.isin(np.arange(len(ids)), genes)
-    # Where every eligible gene was taken, the labels have picked nothing.
-    own_genes = ids[genes] if len(genes) == data.eligible.sum() else listed["include"] or ()
-    note_choice(adata, column_name("reduct", key_added), groupby, own_genes)
-    store(adata, SELECTION, key_added, record)
+    write_scores(adata, inputs, {column_name(name, key_added): values for name, values in scores.items()})
+    write_choice(adata, inputs, column_name("reduct", key_added), choice.genes, procedure.listed(data, "include"))
+    record = store(adata, SELECTION, key_added, inputs, settings | description.params, **content)
+    keep_open(Selection(adata, record, inputs, choice.genes))
     return adata if copy else None

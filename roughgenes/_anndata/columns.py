@@ -1,0 +1,58 @@
+"""Read the matrix and the columns that the user names."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._core.checks import check_choice, listing
+from .._data import gene_positions
+
+
+def check_anndata(adata: Any) -> None:
+    if not isinstance(adata, AnnData):
+        raise TypeError(f"Expected an AnnData; got a {type(adata).__name__}. For arrays, use rg.selectors.")
+
+
+def obs_column(adata: AnnData, name: str, argument: str) -> pd.Series:
+    if not isinstance(name, str):
+        raise ValueError(f"{argument} must be the name of a column of obs; got a {type(name).__name__}.")
+    if name in adata.obs.columns:
+        return adata.obs[name]
+    if name in adata.var.columns:
+        raise ValueError(
+            f"{argument}={name!r} is a column of var, not of obs. Samples belong in rows: transpose with adata.T."
+        )
+    usable = [column for column in adata.obs if argument != "groupby" or 1 < adata.obs[column].nunique() < adata.n_obs]
+    found = f"Columns that could serve: {listing(usable, 30)}." if usable else "There is none that could serve."
+    raise ValueError(f"{argument}={name!r} is not a column of the sample annotation (obs). {found}")
+
+
+def values_of(adata: AnnData, layer: str | None) -> Any:
+    check_anndata(adata)
+    if layer is not None:
+        check_choice("layer", layer, list(adata.layers))
+        return adata.layers[layer]
+    if (values := adata.X) is None:
+        raise ValueError(f"adata.X is empty. Name a layer with layer=; there are {listing(adata.layers) or 'none'}.")
+    return values
+
+
+def gene_mask(adata: AnnData, mask_var: Any) -> np.ndarray | None:
+    if mask_var is None:
+        return None
+    if isinstance(mask_var, str):
+        flags = [name for name in adata.var if pd.api.types.is_bool_dtype(adata.var[name])]
+        if mask_var not in flags:
+            raise ValueError(f"mask_var={mask_var!r} is not a boolean column of var; these are: {listing(flags)}.")
+        mask_var = adata.var[mask_var].to_numpy(bool, na_value=False)
+    mask = np.zeros(adata.n_vars, bool)
+    mask[gene_positions(mask_var, adata.var_names, adata.n_vars, "mask_var")] = True
+    if not mask.any():
+        raise ValueError("mask_var keeps no gene.")
+    return mask
+
+
+def names_list(names: Any) -> list[Any]:
+    return [] if names is None else [names] if np.isscalar(names) else list(names)

@@ -1,0 +1,91 @@
+"""The options that say how an AnnData is read, as one object; and the one pass through the gate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._core.checks import check_choice
+from .._data import Data, Expression
+from .columns import gene_mask, names_list, obs_column, values_of
+from .outcomes import OutcomeColumns, outcome_columns, stored_outcome_columns
+from .subjects import find_subject_column, subject_ids, subjects_in_ids
+
+Subject = str | Literal[False] | None
+Groupby = str | OutcomeColumns
+SIZE_FACTOR = "size_factor"
+
+
+class Inputs(NamedTuple):
+    data: Data
+    rows: np.ndarray  # by sample of the object: is in `data`
+    outcome: OutcomeColumns
+    params: dict[str, Any]  # the options as they were applied, for the record
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    groupby: Groupby
+    _: KW_ONLY
+    classes: Sequence[Any] | None = None
+    subject: Subject = None
+    covariates: str | Sequence[str] | None = None
+    candidates: str | None = None
+    normalize: str | None = "auto"
+    layer: str | None = None
+    mask_var: Any = None
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any], mask_var: Any = None) -> "DataOptions":
+        """Those with which a stored result was made."""
+        names = ("covariates", "candidates", "normalize", "layer")
+        subject = params.get("subject", None if params.get("subjects_in_ids") else False)
+        return cls(
+            stored_outcome_columns(params),
+            subject=subject,
+            mask_var=mask_var,
+            **{name: params.get(name) for name in names},
+        )
+
+    def _subjects(
+        self, adata: AnnData, kept: np.ndarray, strata: np.ndarray, taken: list[str]
+    ) -> tuple[Any, dict[str, Any]]:
+        """By sample, and what the record says of them."""
+        if self.subject is False:
+            return None, {}
+        if (name := self.subject or find_subject_column(adata.obs, kept, strata, taken)) is not None:
+            return subject_ids(obs_column(adata, name, "subject")), {"subject": name}
+        subjects = subjects_in_ids(adata.obs_names)
+        return subjects, {} if subjects is None else {"subjects_in_ids": True}
+
+    def read(self, adata: AnnData) -> Inputs:
+        check_choice("candidates", self.candidates, [None, "limma"])
+        values = values_of(adata, self.layer)
+        size_factors = adata.obs[SIZE_FACTOR] if SIZE_FACTOR in adata.obs.columns else None
+        expression = Expression.check(
+            values, normalize=self.normalize, genes=adata.var_names, size_factors=size_factors
+        )
+        columns = outcome_columns(self.groupby, self.classes)
+        outcome, kept = columns.read(adata)
+        subjects, of_subjects = self._subjects(adata, kept, outcome.strata, columns.names)
+        covariates = {name: obs_column(adata, name, "covariates").array for name in names_list(self.covariates)}
+        data = Data.check(
+            expression,
+            outcome,
+            kept,
+            subject=subjects,
+            covariates=pd.DataFrame(covariates) if covariates else None,
+            mask=gene_mask(adata, self.mask_var),
+        )
+        if self.candidates is not None:
+            from .._rsession.limma import limma_candidates
+
+            data = replace(data, screen=limma_candidates)
+        data.expression.log_kind()
+        params = {**columns.params(outcome), "outcome": outcome.kind, **of_subjects}
+        params |= {"covariates": list(covariates) or None, "candidates": self.candidates}
+        params |= {"normalize": self.normalize, "layer": self.layer}
+        return Inputs(data, kept, columns, params)

@@ -1,0 +1,102 @@
+"""Where an outcome stands in `obs`. Each kind of outcome has a class here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._core.checks import check_choice
+from .._data import Classes, Outcome, encode_classes
+from .._data.levels import factorize, level_name
+from .columns import names_list, obs_column
+
+
+class OutcomeColumns(ABC):
+    #: That of the `Outcome` which it reads.
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The columns of `obs`. Results are stored under the first as `groupby`."""
+
+    @abstractmethod
+    def read(self, adata: AnnData) -> tuple[Outcome, np.ndarray]:
+        """The outcome of the samples that have one, and a mask of those samples."""
+
+    @abstractmethod
+    def params(self, outcome: Any) -> dict[str, Any]:
+        """What a result stores, for `from_params`."""
+
+    @classmethod
+    @abstractmethod
+    def from_params(cls, params: Mapping[str, Any]) -> Self: ...
+
+    @abstractmethod
+    def hashes(self, adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
+        """By sample: a hash of its outcome, and whether it has one that is wanted."""
+
+    def fingerprint(self, adata: AnnData) -> str:
+        """Of which samples have which outcome, in any order."""
+        hashes, wanted = self.hashes(adata)
+        samples = pd.util.hash_array(adata.obs_names.to_numpy(object)[wanted], categorize=False)
+        return blake2b(np.sort(samples ^ hashes[wanted]).tobytes(), digest_size=12).hexdigest()
+
+
+@dataclass(frozen=True)
+class ClassColumn(OutcomeColumns):
+    name: str
+    wanted: Sequence[Any] | None = None
+
+    kind = Classes.kind
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def read(self, adata: AnnData) -> tuple[Classes, np.ndarray]:
+        return encode_classes(obs_column(adata, self.name, "groupby"), repr(self.name), self.wanted)
+
+    def params(self, outcome: Classes) -> dict[str, Any]:
+        return {"groupby": self.name, "classes": outcome.names, "all_classes": self.wanted is None}
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any]) -> Self:
+        return cls(params["groupby"], None if params.get("all_classes") else names_list(params["classes"]))
+
+    def hashes(self, adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
+        codes, names = factorize(adata.obs[self.name])
+        wanted = names if self.wanted is None else [level_name(name) for name in names_list(self.wanted)]
+        hashes = pd.util.hash_array(np.array([*names, ""], object), categorize=False)
+        return hashes[codes], np.array([*(name in wanted for name in names), False])[codes]
+
+
+def outcome_columns(groupby: str | OutcomeColumns, classes: Sequence[Any] | None = None) -> OutcomeColumns:
+    if not isinstance(groupby, OutcomeColumns):
+        return ClassColumn(groupby, classes)
+    if classes is not None:
+        raise ValueError(f"classes= is for an outcome of classes, not a {groupby.kind} one.")
+    return groupby
+
+
+def stored_outcome_columns(params: Mapping[str, Any]) -> OutcomeColumns:
+    kinds = {kind.kind: kind for kind in OutcomeColumns.__subclasses__()}
+    return kinds[params.get("outcome", Classes.kind)].from_params(params)
+
+
+def ordered_classes(labels: pd.Series, classes: Classes) -> list[str]:
+    """The classes in the order of the column's categories, or else by name."""
+    levels = map(level_name, labels.cat.categories) if hasattr(labels, "cat") else classes.names
+    return [name for name in dict.fromkeys(levels) if name in classes.names]
+
+
+def reference_class(labels: pd.Series, classes: Classes, reference: Any) -> str:
+    if reference is not None:
+        check_choice("reference", level_name(reference), classes.names)
+        return level_name(reference)
+    return ordered_classes(labels, classes)[0]

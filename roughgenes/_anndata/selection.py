@@ -1,0 +1,119 @@
+"""A stored selection, together with the data and the procedure behind it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .._core.checks import CannotEstimate, listing
+from .._data import Data
+from .._models.classifiers import SAVED_CLASSIFIER
+from .._models.linear import LinearLearner
+from .._models.procedure import Procedure
+from .._validation.folds import HeldOut, run_folds
+from .._validation.splits import affordable_folds, make_splits, usual_repeats
+from ..selectors import Selector, by_name
+from .leaks import gene_sets, refuse_leaks
+from .options import DataOptions, Inputs
+from .records import SELECTION, gene_columns, storable, stored
+from .symbols import findable
+
+
+def stored_selector(record: Mapping[str, Any]) -> Selector:
+    params = storable(record["params"])  # h5ad gives lists and numbers back as NumPy's
+    shared = {name: params.get(name) for name in ("n_genes", "include", "exclude", "random_state")}
+    return by_name(params["method"], **shared, **storable(record["method_params"]))
+
+
+@dataclass
+class Selection:
+    adata: AnnData
+    record: Mapping[str, Any]
+    inputs: Inputs
+    genes: np.ndarray
+    _estimates: dict[tuple[Any, ...], HeldOut] = field(default_factory=dict)
+
+    @property
+    def data(self) -> Data:
+        return self.inputs.data
+
+    @property
+    def selector(self) -> Selector:
+        return stored_selector(self.record)
+
+    def procedure(self, **model_options: Any) -> Procedure:
+        """That of `select`, with the model of a saved panel."""
+        learner = LinearLearner(findable(self.adata.var), **model_options)
+        return Procedure.of(self.record["params"]["method"], self.selector, (None,), {SAVED_CLASSIFIER: learner})
+
+    def estimate(
+        self,
+        *,
+        n_repeats: int | None = None,
+        n_jobs: int | None = None,
+        other_sizes: Sequence[int] = (),
+        others: Sequence[Procedure] = (),
+        **model_options: Any,
+    ) -> HeldOut:
+        """Cross-validate the procedure; its row comes first. What the report has run, the saved panel need not."""
+        n_repeats = n_repeats or usual_repeats(self.data)
+        key = (n_repeats, *sorted((name, repr(value)) for name, value in model_options.items() if value is not None))
+        if key in self._estimates and not others:
+            return self._estimates[key]
+        procedure = self.procedure(**model_options)
+        refuse_leaks(self.adata, self.inputs, list(gene_sets(self.data, [procedure])))
+        splits = make_splits(self.data, affordable_folds(self.data), n_repeats, self.selector.random_state)
+
+        def run(size: int | None) -> HeldOut:
+            sizes = tuple(dict.fromkeys([size, *other_sizes]))
+            return run_folds(self.data, splits, [replace(procedure, sizes=sizes), *others], n_jobs)
+
+        held_out = run(procedure.sizes[0])
+        if len(self.genes) and held_out.is_mostly_empty() and procedure.sizes[0] is None:
+            held_out = run(len(self.genes))  # the folds saw no signal, so they are told how many genes to take
+        if len(self.genes) and held_out.is_mostly_empty():
+            raise CannotEstimate(f"Most folds chose no gene, so they say nothing about a panel of {len(self.genes)}.")
+        self._estimates[key] = held_out
+        return held_out
+
+
+_open: ContextVar[dict[int, Selection] | None] = ContextVar("open_selections", default=None)
+
+
+@contextmanager
+def one_action() -> Iterator[None]:
+    """The object does not change inside, so its data passes the gate once, whatever reads the selection."""
+    token = _open.set({} if _open.get() is None else _open.get())
+    try:
+        yield
+    finally:
+        _open.reset(token)
+
+
+def keep_open(selection: Selection) -> Selection:
+    if (selections := _open.get()) is not None:
+        selections[id(selection.record)] = selection
+    return selection
+
+
+def _reopened(adata: AnnData, record: Mapping[str, Any]) -> Selection:
+    genes = gene_columns(adata, record["panel"].index, record["panel"]["column"])
+    if (genes < 0).any():
+        lost = listing(record["panel"].index[genes < 0])
+        raise ValueError(f"Panel genes {lost} are no longer in the object, or not just once. Run rg.tl.select again.")
+    mask = None
+    if "mask" in record:
+        mask = gene_columns(adata, record["mask"]["ids"], record["mask"]["columns"])
+        mask = mask[mask >= 0]
+    return keep_open(Selection(adata, record, DataOptions.from_params(record["params"], mask).read(adata), genes))
+
+
+def reopen(adata: AnnData, key: str | None, *, allow_empty: bool = False) -> Selection:
+    record = stored(adata, SELECTION, key)
+    if not (allow_empty or len(record["panel"])):
+        raise ValueError(f"The panel is empty: {record['stop_reason']}.")
+    return (_open.get() or {}).get(id(record)) or _reopened(adata, record)

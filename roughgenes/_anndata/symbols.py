@@ -1,0 +1,34 @@
+"""Find the gene symbols in `var`."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import check_choice
+
+_FEWEST_FINDABLE = 0.2
+_SYMBOL_NAME = re.compile(
+    r"((pr_)?gene|hgnc|mgi|hugo)?[ ._]?symbols?|(external_)?gene[ ._]?names?|feature[ ._]?names?", re.IGNORECASE
+)
+
+
+def gene_symbols(var: pd.DataFrame, column: str | None = None) -> pd.Series | None:
+    """The named column, or the first with a usual name for symbols, as text with None where there is none."""
+    if column is not None:
+        check_choice("column of var", column, list(var.columns))
+    else:
+        found = [name for name in var.columns if _SYMBOL_NAME.fullmatch(str(name))]
+        column = min(found, key=lambda name: "symbol" not in name.lower(), default=None)
+    if column is None:
+        return None
+    text = var[column].astype("string").str.strip()
+    return text.astype(object).where(text.notna() & ~text.isin(["", "---", "nan"]), None)
+
+
+def findable(var: pd.DataFrame) -> np.ndarray:
+    """By gene: new data can be matched on it. All are, if few have an id and a symbol of their own."""
+    unique = ~var.index.duplicated(keep=False)
+    symbols = gene_symbols(var)
+    named = unique if symbols is None else unique & (symbols.notna() & ~symbols.duplicated(keep=False)).to_numpy()
+    return next(genes for genes in (named, unique, np.ones(len(var), bool)) if genes.mean() > _FEWEST_FINDABLE)

@@ -1,0 +1,127 @@
+"""Classes as the outcome."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import CannotEstimate, listing
+from .._stats.permutations import shuffled_labels
+from .levels import factorize, level_name
+from .outcome import Outcome, Split
+
+FEWEST_IN_CLASS = 2  # samples; one has no spread
+_MOST_NUMERIC_CLASSES = 50
+log = logging.getLogger("roughgenes")
+
+
+@dataclass(frozen=True)
+class Classes(Outcome):
+    codes: np.ndarray  # by sample: its place in `names`
+    names: list[str]  # sorted
+
+    kind = "classes"
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.names))
+
+    @property
+    def groups(self) -> np.ndarray:
+        return self.codes
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.codes
+
+    @property
+    def terms(self) -> np.ndarray:
+        return np.eye(len(self.names))[self.codes]
+
+    def stratum_name(self, code: int) -> str:
+        return f"Class {self.names[code]!r}"
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Classes without a sample among these rows are forgotten."""
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return replace(self, codes=codes, names=[self.names[code] for code in present])
+
+    def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
+        return replace(self, codes=shuffled_labels(self.codes, subjects, rng))
+
+    def usable(self, split: Split, name: str) -> Split:
+        """A class that the training part lacks, such as a cell type of one donor, sits this split out."""
+        sizes = np.bincount(self.codes[split.train], minlength=len(self.names))
+        learnable = sizes >= FEWEST_IN_CLASS
+        if learnable.sum() < 2:
+            raise CannotEstimate(
+                f"Class {self.names[sizes.argmin()]!r} is too small for these splits: the training part of {name} has "
+                f"{sizes.min()} of its samples, and needs {FEWEST_IN_CLASS}."
+            )
+        return Split(*(rows[learnable[self.codes[rows]]] for rows in split))
+
+    def check_tested(self, rows: np.ndarray) -> None:
+        tested = np.bincount(self.codes[rows], minlength=len(self.names)) > 0
+        untested = listing(np.array(self.names)[~tested])
+        if tested.sum() < 2:
+            raise CannotEstimate(f"Class {untested} is never tested. Use other splits.")
+        if not tested.all():
+            warnings.warn(
+                f"Class {untested} is not in the estimate: no split both learns it and tests it. "
+                "It has too few samples or subjects.",
+                stacklevel=2,
+            )
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.names)
+
+    def aligned(self, scores: np.ndarray, predicted: np.ndarray, trained_on: Self) -> tuple[np.ndarray, np.ndarray]:
+        if trained_on.names == self.names:
+            return scores, predicted
+        learned = np.flatnonzero(np.isin(self.names, trained_on.names))
+        whole = np.full((len(scores), len(self.names)), -np.inf)
+        whole[:, learned] = scores
+        return whole, learned[predicted]
+
+
+def _check_not_continuous(values: Any, sizes: np.ndarray, column: str) -> None:
+    mostly_single = len(sizes) > 4 and (sizes == 1).sum() > len(sizes) / 4
+    if len(sizes) <= _MOST_NUMERIC_CLASSES and not mostly_single:
+        return
+    if pd.api.types.is_numeric_dtype(getattr(values, "dtype", None) or np.asarray(values).dtype):
+        raise ValueError(
+            f"{column} looks continuous: {len(sizes)} different numbers in {sizes.sum()} samples. "
+            "Cut it into classes, make it categorical, or name the values to compare with classes=."
+        )
+
+
+def encode_classes(values: Any, column: str = "y", classes: Sequence[Any] | None = None) -> tuple[Classes, np.ndarray]:
+    """The classes of the samples that have one of the wanted labels, and a mask of those samples."""
+    codes, names = factorize(values)
+    if n_missing := int((codes < 0).sum()):
+        log.info("%d samples have no label in %s and are left out.", n_missing, column)
+    if classes is not None:
+        wanted = sorted({level_name(name) for name in np.atleast_1d(np.asarray(classes, object))})
+        if unknown := [name for name in wanted if name not in names]:
+            raise ValueError(f"classes= names {listing(unknown)}, but {column} has only {listing(names)}.")
+        codes = np.array([*(wanted.index(name) if name in wanted else -1 for name in names), -1])[codes]
+        names = wanted
+    kept = codes >= 0
+    outcome = Classes(codes[kept], names)
+    if classes is None:
+        _check_not_continuous(values, outcome.sizes, column)
+    if len(names) < 2:
+        found = f"only one class, {names[0]!r}" if names else "no labels"
+        raise ValueError(f"{column} has {found}. Use another column, or name two or more with classes=.")
+    if lonely := [name for name, size in zip(names, outcome.sizes, strict=True) if size < FEWEST_IN_CLASS]:
+        raise ValueError(
+            f"In {column}, class {listing(lonely)} has only 1 sample, and a class needs two. "
+            "Name the classes to compare with classes=."
+        )
+    return outcome, kept

@@ -1,0 +1,149 @@
+"""Values, outcome and design together: what a method or a model is fitted on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import check_length
+from .._core.containers import as_matrix
+from .._stats.moments import class_moments, snr
+from .classes import Classes
+from .copies import find_copies
+from .covariates import Adjustment, Covariates
+from .design import Design
+from .expression import Expression
+from .outcome import Outcome
+from .subjects import encode_subjects, linked
+from .view import View
+
+_ROUNDING = 1e-5  # the share of a gene's spread that is left when a covariate explains it wholly
+
+
+@dataclass(frozen=True)
+class Data:
+    expression: Expression
+    outcome: Outcome
+    design: Design = field(default_factory=Design)
+    mask: np.ndarray | None = None  # by gene: may be scored and chosen
+    screen: Callable[["Data"], np.ndarray] | None = None  # a test by gene that may read the outcome, such as limma's
+    copies_linked: bool = False  # whether the design's subjects already hold copies of a sample together
+
+    def __post_init__(self) -> None:
+        if self.expression.groups is not self.outcome.groups:
+            object.__setattr__(self, "expression", replace(self.expression, groups=self.outcome.groups))
+
+    @classmethod
+    def check(
+        cls,
+        expression: Expression,
+        outcome: Outcome,
+        kept: np.ndarray,
+        *,
+        subject: Any = None,
+        covariates: Any = None,
+        mask: np.ndarray | None = None,
+    ) -> "Data":
+        """`outcome` is that of the `kept` samples; the others are left out of the values and the design."""
+        shape = expression.raw.n_samples, expression.raw.n_genes
+        check_length("labels", kept, *shape)
+        design = Design()
+        if subject is not None:
+            check_length("subjects", subject, *shape)
+            design = replace(design, subjects=encode_subjects(pd.Series(subject)[kept]))
+        if covariates is not None:
+            design = replace(design, covariates=Covariates.of(covariates, kept))
+        if not kept.all():
+            expression = expression.take(np.flatnonzero(kept))
+        return cls(expression, outcome, design, mask)
+
+    @property
+    def n_samples(self) -> int:
+        return self.expression.raw.n_samples
+
+    @property
+    def n_genes(self) -> int:
+        return self.expression.raw.n_genes
+
+    @property
+    def classes(self) -> Classes:
+        """The outcome, for work that is defined on classes only."""
+        if not isinstance(self.outcome, Classes):
+            raise ValueError(f"This needs classes, but the outcome is {self.outcome.kind}.")
+        return self.outcome
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.classes.codes
+
+    @cached_property
+    def subjects(self) -> np.ndarray | None:
+        """Codes that samples share if they are not independent: those of one subject, and copies of one sample."""
+        subjects = self.design.subjects
+        if self.copies_linked or not len(copies := find_copies(self.expression.filled)):
+            return subjects
+        return linked(np.arange(self.n_samples) if subjects is None else subjects, copies)
+
+    @property
+    def units(self) -> np.ndarray:
+        """By sample: what is drawn or left out as a whole, numbered from 0."""
+        return np.arange(self.n_samples) if self.subjects is None else np.unique(self.subjects, return_inverse=True)[1]
+
+    def take(self, rows: np.ndarray) -> "Data":
+        """These samples, with nothing kept that was learned from the others."""
+        design = replace(self.design, subjects=self.subjects).take(rows)
+        if design.subjects is None and len(np.unique(rows)) < len(rows):  # a bootstrap's copies are not new evidence
+            design = replace(design, subjects=rows)
+        return Data(self.expression.take(rows), self.outcome.take(rows), design, self.mask, self.screen, True)
+
+    def with_outcome(self, outcome: Outcome) -> "Data":
+        """The same samples under another outcome, such as a shuffled one."""
+        return replace(self, outcome=outcome, design=replace(self.design, subjects=self.subjects), copies_linked=True)
+
+    def _adjusted(self, view: View) -> View:
+        if (covariates := self.design.covariates) is None:
+            return view
+        matrix = Adjustment.fit(view.matrix, self.outcome.terms, covariates).apply(view.matrix, covariates)
+        return View(matrix, class_moments(matrix, self.outcome.groups))
+
+    def without_covariates(self, values: np.ndarray) -> np.ndarray:
+        """Values of these samples, to train a model on.
+
+        New samples are then scored as they are. Adjusting them too would hand the model their batch,
+        through the error of its estimated effect, and the next cohort has other batches anyway.
+        """
+        if (covariates := self.design.covariates) is None or not values.shape[1]:
+            return values
+        matrix = as_matrix(values)
+        return Adjustment.fit(matrix, self.outcome.terms, covariates).apply(matrix, covariates).parts[0]
+
+    @cached_property
+    def logged(self) -> View:
+        """What `panel` sees: the log-like scale without the covariates."""
+        return self._adjusted(self.expression.normalized)
+
+    @cached_property
+    def given(self) -> View:
+        """What the scores and the published methods see: the same, but intensities stay unlogged."""
+        return self._adjusted(self.expression.filled) if self.expression.kind == "intensities" else self.logged
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        """By gene: inside the mask, not constant, and with enough counts."""
+        eligible = self.expression.measurable
+        if self.design.covariates is not None:
+            spread = self.expression.normalized.moments.deviation
+            eligible = eligible & (self.logged.moments.deviation > _ROUNDING * spread)
+        return eligible if self.mask is None else eligible & self.mask
+
+    @cached_property
+    def screened(self) -> np.ndarray:
+        """By gene: eligible, and passed by the screen."""
+        return self.eligible if self.screen is None else self.eligible & self.screen(self)
+
+    @cached_property
+    def snr(self) -> np.ndarray:
+        return snr(self.given.moments) * self.eligible

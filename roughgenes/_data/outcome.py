@@ -1,0 +1,63 @@
+"""What is to be predicted. Each kind of outcome is a subclass, and owns everything that depends on the kind."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
+class Outcome(ABC):
+    #: The name under which results and panel files store this kind.
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def groups(self) -> np.ndarray:
+        """By sample: the code of the group within which genes are summarised. All 0 where there are no classes."""
+
+    @property
+    @abstractmethod
+    def strata(self) -> np.ndarray:
+        """By sample: a code that the folds keep in balance."""
+
+    @property
+    @abstractmethod
+    def terms(self) -> np.ndarray:
+        """Samples x terms: the outcome as regressors, with a constant in their span. Adjustments spare their effect."""
+
+    @abstractmethod
+    def stratum_name(self, code: int) -> str:
+        """For messages, such as "Class 'AML'"."""
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> Self:
+        """These samples, which may repeat."""
+
+    @abstractmethod
+    def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
+        """The same outcomes given to other samples, with the structure of the subjects kept."""
+
+    @abstractmethod
+    def usable(self, split: Split, name: str) -> Split:
+        """The split without samples that it can neither learn from nor judge. Raises if nothing is left to learn."""
+
+    @abstractmethod
+    def check_tested(self, rows: np.ndarray) -> None:
+        """Raise or warn if these samples, all that the splits test, leave a part of the outcome unjudged."""
+
+    @property
+    def n_scores(self) -> int:
+        """How many scores a model gives each sample."""
+        return 1
+
+    def aligned(self, scores: np.ndarray, predicted: np.ndarray, trained_on: Self) -> tuple[np.ndarray, np.ndarray]:
+        """What a model says that was trained on a part of these samples, in the codes of the whole."""
+        return scores, predicted
+
+    def __len__(self) -> int:
+        return len(self.groups)

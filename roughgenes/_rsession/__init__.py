@@ -1,0 +1,1 @@
+"""R as a back end: the session, conversion in both directions, and limma."""

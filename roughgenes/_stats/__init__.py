@@ -1,0 +1,1 @@
+"""Statistics. Arrays in, arrays out; classes are the codes 0, 1, ..."""

@@ -1,0 +1,85 @@
+"""Intervals and paired tests for predictions that depend on each other.
+
+Folds share training samples, so their predictions carry less information than as many fresh ones. After Nadeau and
+Bengio (2003), an estimate's variance is that of one prediction times 1/n_predictions + dependence/n_train. They take
+the dependence as 1; the constants here come from simulations. docs/evaluation.md has the formulas and the coverage.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit, stdtr, stdtrit
+
+AUC_VARIANCE = 1.5  # times that of a balanced accuracy of the same value
+
+
+@dataclass(frozen=True)
+class Resampling:
+    truth: np.ndarray  # by prediction
+    unit: np.ndarray  # by prediction: its subject, or else its sample
+    sample: np.ndarray
+    n_train: float  # distinct samples in a training part; infinite for one fixed split, whose own model is judged
+    left_out: float  # the share of samples that a training part lacks; 0 for one fixed split
+
+    @cached_property
+    def plain(self) -> np.ndarray:
+        """Weights whose sum with `correct` is the accuracy."""
+        return np.full(len(self.truth), 1 / len(self.truth))
+
+    @cached_property
+    def balanced(self) -> np.ndarray:
+        sizes = np.bincount(self.truth)
+        return 1 / (np.count_nonzero(sizes) * sizes[self.truth])
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return max(1, len(np.unique(self.unit)) - 1)
+
+    def _clustering(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """By row of `values`: how many times the subjects raise the variance."""
+        if len(np.unique(self.unit)) == (n_samples := len(np.unique(self.sample))):
+            return np.ones(len(values))
+        deviations = (values - (values @ weights)[:, None]) * weights
+        by_unit, by_sample = (
+            ((deviations @ sparse.csr_array((np.ones(len(group)), (np.arange(len(group)), group)))) ** 2).sum(1)
+            for group in (self.unit, self.sample)
+        )
+        # Without a single error nothing shows how alike a subject's samples are: take them as copies.
+        as_copies = np.full(len(values), n_samples / len(np.unique(self.unit)))
+        return np.maximum(1, np.divide(by_unit, by_sample, out=as_copies, where=by_sample > 1e-20))
+
+    def effective_size(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """By row of `values`: how many independent predictions would be as precise."""
+        unevenness = (weights**2).sum() * len(weights)
+        dependence = 0.32 / np.sqrt(max(self.left_out, 1 / 40))  # 0.7 for five folds, 2 for leave-one-out
+        return 1 / ((1 / len(weights) + dependence / self.n_train) * unevenness * self._clustering(values, weights))
+
+    def interval(
+        self, share: np.ndarray, size: np.ndarray, chance: float, stability: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's 95% interval for the model that is trained on all samples.
+
+        That model is better than the folds' own, the more so the less their panels agree: the upper end allows for it.
+        """
+        learning = 4 * np.nan_to_num(np.clip(1 - stability, 0, 1), nan=0.25) * -np.log1p(-self.left_out)
+        above_chance = np.clip((share - chance) / (1 - chance), 0, 1)
+        hoped = share + (1 - chance) * (expit(logit(above_chance) + learning) - above_chance)
+        pull = stdtrit(self.degrees_of_freedom, 0.975) ** 2 / size
+
+        def end(centre: np.ndarray, sign: int) -> np.ndarray:
+            half = np.sqrt(pull * np.maximum(centre * (1 - centre), 0) + pull**2 / 4)
+            return (centre + pull / 2 + sign * half) / (1 + pull)
+
+        return np.clip(end(share, -1), 0, share), np.clip(end(hoped, 1), share, 1)
+
+    def paired(self, differences: np.ndarray) -> dict[str, np.ndarray]:
+        """The difference in balanced accuracy, for rows of (first is right) - (second is right)."""
+        weights = self.balanced
+        mean, size = differences @ weights, self.effective_size(differences, weights)
+        # One more disagreement each way keeps the interval open where there were none.
+        error = np.sqrt((np.maximum(differences**2 @ weights - mean**2, 0) + 1 / size) / size)
+        half = stdtrit(self.degrees_of_freedom, 0.975) * error
+        p_value = 2 * stdtr(self.degrees_of_freedom, -np.abs(mean) / error)
+        return {"difference": mean, "difference_low": mean - half, "difference_high": mean + half, "p_value": p_value}

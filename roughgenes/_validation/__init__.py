@@ -1,0 +1,5 @@
+"""Resampling: the splits, the one fold loop, and what its predictions add up to."""
+
+from . import classification  # each kind of outcome registers its metrics
+
+__all__ = ["classification"]

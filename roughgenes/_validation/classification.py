@@ -1,0 +1,62 @@
+"""The metrics of classes."""
+
+import numpy as np
+from scipy.special import log_softmax
+from scipy.stats import rankdata
+
+from .._data import Classes
+from .._models.protocol import NO_CALL
+from .._stats.uncertainty import AUC_VARIANCE
+from .folds import HeldOut
+from .summary import Measures, measure
+
+
+def credit(predicted: np.ndarray, truth: np.ndarray, n_classes: int) -> np.ndarray:
+    """1 for a right call and 0 for a wrong one. A fold without genes makes no call, and earns what a guess would."""
+    return np.where(predicted == NO_CALL, 1 / n_classes, predicted == truth)
+
+
+def _auc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """By row: the mean AUC of each class that is there against the rest. `scores` is rows x samples x classes."""
+    present = np.unique(truth)
+    member = truth[:, None] == present
+    sizes = member.sum(0)
+    wins = (rankdata(scores[..., present], axis=1) * member).sum(1) - sizes * (sizes + 1) / 2
+    return (wins / (sizes * (len(truth) - sizes))).mean(1)
+
+
+def _against_the_rest(held_out: HeldOut, index: int) -> np.ndarray:
+    """Our own scores are log-probabilities but for a shift by sample. Probabilities would round to 1, and tie."""
+    row, scores = held_out.rows[index], held_out.scores(index)
+    if row.procedure.learners[row.learner].is_foreign or scores.shape[1] == 2:
+        return scores
+    return log_softmax(scores, axis=1)
+
+
+def _mean_auc(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
+    """Fold by fold, since scores of different models are not on one scale; pooled if a fold lacks a class."""
+    scores = np.array([_against_the_rest(held_out, row) for row in range(len(held_out.rows))])
+    ends = np.cumsum([len(split.test) for split in held_out.splits])[:-1]
+    folds = list(zip(np.split(scores, ends, axis=1), np.split(truth, ends), strict=True))
+    if all(len(np.unique(of_fold)) == len(np.unique(truth)) for _, of_fold in folds):
+        return np.mean([_auc(*fold) for fold in folds], axis=0)
+    return _auc(scores, truth)
+
+
+@measure.register
+def _measure(outcome: Classes, held_out: HeldOut, stability: np.ndarray) -> Measures:
+    resampling = held_out.resampling
+    n_classes = len(outcome.names)
+    predicted = np.array([held_out.predicted(row) for row in range(len(held_out.rows))])
+    earned = credit(predicted, resampling.truth, n_classes)
+    columns: dict[str, np.ndarray] = {}
+
+    def add(name: str, value: np.ndarray, effective_size: np.ndarray, chance: float) -> None:
+        low, high = resampling.interval(value, effective_size, chance, stability)
+        columns.update({name: value, f"{name}_low": low, f"{name}_high": high})
+
+    for name, weights in [("accuracy", resampling.plain), ("balanced_accuracy", resampling.balanced)]:
+        effective_size = resampling.effective_size(earned, weights)
+        add(name, np.round(earned @ weights, 12), effective_size, 1 / n_classes)
+    add("auc", _mean_auc(held_out, resampling.truth), effective_size / AUC_VARIANCE, 0.5)
+    return Measures(columns, "balanced_accuracy", {"predicted": predicted.astype(np.min_scalar_type(-n_classes))})

@@ -1,0 +1,152 @@
+"""Train and test parts, with every subject on one side."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+from .._core.checks import CannotEstimate, check_count, listing
+from .._data import Data, Split
+
+USUAL_FOLDS = 5
+BOOTSTRAP_REPEATS = 50
+SCHEMES = ("loo", "bootstrap")
+_REPEATED_BELOW = 500  # samples; with more, one round of folds is steady enough
+
+
+def _limiting_stratum(data: Data) -> tuple[int, int]:
+    """Its code and its number of units. That is the second largest: a rarer class can sit some folds out."""
+    strata = data.outcome.strata
+    n_strata = strata.max() + 1
+    sizes = np.bincount(np.unique(data.units * n_strata + strata) % n_strata)
+    code = int(np.argsort(-sizes, kind="stable")[min(1, n_strata - 1)])
+    return code, int(sizes[code])
+
+
+def _require_units(data: Data, least: int, scheme: str) -> None:
+    code, size = _limiting_stratum(data)
+    if size >= least:
+        return
+    message = f"{data.outcome.stratum_name(code)} has {size} {'samples' if data.subjects is None else 'subjects'}, "
+    message += f"too few for {scheme}, which needs {least}."
+    if size > 2:
+        message += " Use fewer folds (cv=)."
+    if data.design.subjects is not None:
+        message += " Pass subject=False only if samples of one subject may sit on both sides."
+    raise CannotEstimate(message)
+
+
+def affordable_folds(data: Data) -> int:
+    """Five, or as many as the data allows."""
+    # Each training part must keep two samples of a class.
+    _require_units(data, 3 if data.subjects is None else 2, "cross-validation")
+    return min(USUAL_FOLDS, _limiting_stratum(data)[1])
+
+
+def usual_repeats(data: Data) -> int:
+    return 3 if data.n_samples < _REPEATED_BELOW else 1
+
+
+def _k_fold(data: Data, n_folds: int, seed: int) -> list[Split]:
+    splitter = StratifiedKFold if data.subjects is None else StratifiedGroupKFold
+    strata = data.outcome.strata
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # `usable` sees to that
+        parts = splitter(n_folds, shuffle=True, random_state=seed).split(strata, strata, data.subjects)
+        return [Split(train, test) for train, test in parts if len(test)]
+
+
+def _leave_one_out(units: np.ndarray) -> list[Split]:
+    return [Split(np.flatnonzero(units != unit), np.flatnonzero(units == unit)) for unit in range(units.max() + 1)]
+
+
+def _bootstrap(data: Data, rng: np.random.Generator) -> Split:
+    """Units are drawn inside their strata, and the ones never drawn are the test part."""
+    units = data.units
+    stratum = data.outcome.strata[np.unique(units, return_index=True)[1]]
+    while True:
+        drawn = [rng.choice(np.flatnonzero(stratum == code), n) for code, n in enumerate(np.bincount(stratum))]
+        times = np.bincount(np.concatenate(drawn), minlength=len(stratum))[units]
+        if (times == 0).any():
+            return Split(np.repeat(np.arange(len(units)), times), np.flatnonzero(times == 0))
+
+
+def fixed_split(column: pd.Series) -> list[Split]:
+    """From a column of "train" and "test"; samples without a value take no part."""
+    words = column.astype("string").str.strip().str.lower().fillna("")
+    train = words.isin(["train", "training"]).to_numpy()
+    test = words.isin(["test", "testing"]).to_numpy()
+    if not (train.any() and test.any() and (train | test | (words == "").to_numpy()).all()):
+        found = listing(column.dropna().unique())
+        raise ValueError(f"cv={column.name!r} must hold the values 'train' and 'test'; it holds {found}.")
+    return [Split(np.flatnonzero(train), np.flatnonzero(test))]
+
+
+def _given(data: Data, cv: Any) -> list[Split]:
+    if hasattr(cv, "split"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # then the check below decides
+            cv = list(cv.split(np.zeros((data.n_samples, 1)), data.outcome.strata, data.subjects))
+    rows = np.arange(data.n_samples)
+    splits = [Split(rows[train], rows[test]) for train, test in cv]
+    for number, split in enumerate(splits, 1):
+        _check_given(data, split, number)
+    return _without_tested_copies(data, splits)
+
+
+def _without_tested_copies(data: Data, splits: list[Split]) -> list[Split]:
+    units = data.units
+    fair = [Split(train, test[~np.isin(units[test], units[train])]) for train, test in splits]
+    if n_dropped := sum(len(split.test) for split in splits) - sum(len(split.test) for split in fair):
+        warnings.warn(f"{n_dropped} test samples are not tested: they are copies of training samples.", stacklevel=2)
+    return fair
+
+
+def _check_given(data: Data, split: Split, number: int) -> None:
+    def straddles(codes: np.ndarray | None) -> bool:
+        return codes is not None and bool(np.isin(codes[split.test], codes[split.train]).any())
+
+    if not len(split.test):
+        raise ValueError(f"Split {number} has no test samples.")
+    if straddles(np.arange(data.n_samples)):
+        raise ValueError(f"Split {number} has a sample on both sides.")
+    if straddles(data.design.subjects):
+        raise ValueError(
+            f"Split {number} has one subject's samples on both sides. Use a number of folds or a group splitter, "
+            "or pass subject=False."
+        )
+
+
+def _usable(data: Data, splits: list[Split]) -> list[Split]:
+    splits = [data.outcome.usable(split, f"split {number}") for number, split in enumerate(splits, 1)]
+    splits = [split for split in splits if len(split.test)]
+    if not splits:
+        raise CannotEstimate("cv gives no split that can be tested.")
+    data.outcome.check_tested(np.concatenate([split.test for split in splits]))
+    # Only a matrix in one piece can be read in any order.
+    return splits if len(data.expression.raw.parts) == 1 else [Split(*map(np.sort, split)) for split in splits]
+
+
+def make_splits(data: Data, cv: Any, n_repeats: int | None, random_state: int | None) -> list[Split]:
+    """`cv` is a number of folds, one of SCHEMES, a scikit-learn splitter, or (train, test) pairs."""
+    seed = int(np.random.default_rng().integers(2**31)) if random_state is None else random_state
+    is_k_fold = np.isscalar(cv) and not isinstance(cv, str)
+    if n_repeats is not None:
+        check_count("n_repeats", n_repeats)
+        if n_repeats > 1 and not (is_k_fold or cv == "bootstrap"):
+            raise ValueError(f"n_repeats={n_repeats} needs a number of folds or 'bootstrap' as cv.")
+    if is_k_fold:
+        check_count("cv", cv, 2)
+        _require_units(data, cv, f"{cv} folds")
+        splits = [split for repeat in range(n_repeats or 1) for split in _k_fold(data, cv, seed + repeat)]
+    elif cv == "loo":
+        splits = _leave_one_out(data.units)
+    elif cv == "bootstrap":
+        _require_units(data, 3, "the bootstrap")
+        rng = np.random.default_rng(seed)
+        splits = [_bootstrap(data, rng) for _ in range(n_repeats or BOOTSTRAP_REPEATS)]
+    else:
+        splits = _given(data, cv)
+    return _usable(data, splits)

@@ -1,0 +1,127 @@
+"""From a classifier's scores to calls: the class, the confidence, and whether the call is in the boundary."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from .._core.checks import listing
+from .._core.threads import blocks
+from .._data import Classes, Outcome
+from .._models.parts import Part, require, require_shape
+from .._models.protocol import NO_CALL, Reading
+from .._stats.order import evenly_spaced
+from .._validation.folds import HeldOut
+
+_PURE = 0.8  # a neighbourhood in which the predicted class has less than this share is mixed
+_MOST_POINTS = 1500
+_MOST_CALIBRATED = 10_000
+_SMALLEST_RADIUS = 0.05  # classes that part perfectly sit on one spot each; at 0, every new sample would be alone
+
+
+class Calibration(Part, frozen=True):
+    sharpness: float  # multiplies the scores
+    floor: float  # the share of calls that go wrong however clear they look
+
+    def __post_init__(self) -> None:
+        require(self.sharpness >= 0 and 0 <= self.floor <= 1, "calibration is amiss")
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return (1 - self.floor) * softmax(self.sharpness * scores, axis=1) + self.floor / scores.shape[1]
+
+
+def calibrate(scores: np.ndarray, y: np.ndarray, n_units: int) -> Calibration:
+    """The likeliest sharpness and floor, with each class weighing the same. No call is surer than n_units allow."""
+    rows = evenly_spaced(np.argsort(y, kind="stable"), _MOST_CALIBRATED)
+    scores, y = scores[rows], y[rows]
+    weights = 1 / np.bincount(y)[y]
+    least = 1 / (n_units + 2)
+    floors = np.geomspace(least, max(0.2, least), 6)
+    sharpnesses = np.geomspace(1e-3, 3, 48)
+    own = np.array([softmax(sharpness * scores, axis=1)[np.arange(len(y)), y] for sharpness in sharpnesses])
+    likelihoods = np.array([np.log((1 - floor) * own + floor / scores.shape[1]) @ weights for floor in floors])
+    floor, sharpness = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
+    return Calibration(float(sharpnesses[sharpness]), float(floors[floor]))
+
+
+class Neighbourhood(Part, frozen=True):
+    """Training samples as they looked to panels that were made without them."""
+
+    points: np.ndarray  # class probabilities, rounded
+    counts: np.ndarray  # points x classes: the samples at each
+    radius: float
+    reach: float  # past this distance from every class centre, no training sample counts as a neighbour
+
+    def __post_init__(self) -> None:
+        require_shape(self.points.shape, counts=self.counts)
+        require((self.counts >= 0).all(), "counts should not be negative")
+
+    def in_boundary(self, probabilities: np.ndarray, reading: Reading) -> np.ndarray:
+        shares_at = self.counts / np.maximum(self.counts.sum(0), 1)
+        pieces = blocks(len(probabilities), 2048)
+        shares = np.concatenate(
+            [(cdist(probabilities[rows], self.points) <= self.radius) @ shares_at for rows in pieces]
+        )
+        own = shares[np.arange(len(shares)), reading.predicted]
+        is_mixed = (own == 0) | (own < (_PURE - 1e-9) * shares.sum(1))
+        return is_mixed | (reading.checks["distance"] > self.reach) | (reading.checks["missing"] > 0.5)
+
+
+def _fit_neighbourhood(probabilities: np.ndarray, y: np.ndarray, distance: np.ndarray) -> Neighbourhood:
+    """The radius is the one within which nine samples in ten have a tenth of a class as neighbours."""
+    n_classes = probabilities.shape[1]
+    each = _MOST_POINTS // n_classes + 1
+    rows = np.concatenate([evenly_spaced(np.flatnonzero(y == c), each) for c in range(n_classes)])
+    points = probabilities[rows]
+    n_neighbours = min(max(2, len(rows) // (10 * n_classes)), len(rows) - 1)
+    radius = float(np.quantile(KDTree(points).query(points, [n_neighbours + 1])[0], 0.9))
+    spots, spot = np.unique(points.round(2), axis=0, return_inverse=True)
+    counts = np.zeros((len(spots), n_classes), int)
+    np.add.at(counts, (spot.ravel(), y[rows]), 1)
+    return Neighbourhood(spots, counts, max(radius, _SMALLEST_RADIUS), 1.5 * float(np.quantile(distance, 0.99)))
+
+
+class ClassCalls(Part, frozen=True, tag_field="kind", tag=Classes.kind):
+    classes: list[str]
+    calibration: Calibration
+    neighbourhood: Neighbourhood
+
+    def __post_init__(self) -> None:
+        require(len(set(self.classes)) == len(self.classes) > 1, "classes are amiss")
+        require(self.neighbourhood.points.shape[1:] == (self.n_scores,), "points should have a column for each class")
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.classes)
+
+    def __str__(self) -> str:
+        return listing(self.classes)
+
+    def columns(self, reading: Reading, unusable: np.ndarray) -> dict[str, Any]:
+        """Those of `Panel.predict`."""
+        probabilities = self.calibration.probabilities(reading.scores)
+        return {
+            "predicted": pd.Categorical.from_codes(np.where(unusable, NO_CALL, reading.predicted), self.classes),
+            "confidence": np.where(unusable, np.nan, probabilities.max(1)),
+            "boundary": unusable | self.neighbourhood.in_boundary(probabilities, reading),
+        }
+
+
+@singledispatch
+def fit_output(outcome: Outcome, held_out: HeldOut) -> Any:
+    """The part of a panel that turns scores into what `predict` gives, learned from held-out scores."""
+    raise NotImplementedError
+
+
+@fit_output.register
+def _fit_calls(outcome: Classes, held_out: HeldOut) -> ClassCalls:
+    called = held_out.predicted() != NO_CALL
+    scores = held_out.scores()[called]
+    y = outcome.codes[held_out.samples[called]]
+    calibration = calibrate(scores, y, int(held_out.data.units.max()) + 1)
+    neighbourhood = _fit_neighbourhood(calibration.probabilities(scores), y, held_out.check("distance"))
+    return ClassCalls(outcome.names, calibration, neighbourhood)

@@ -1,0 +1,76 @@
+"""The panel file: plain JSON, checked in full when it is read."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from .._models.linear import Linear
+from .._models.parts import Part, require
+from .._models.scale import ReferenceScale
+from ._calls import ClassCalls
+from ._genes import Gene
+from ._limits import Limits
+
+FORMAT = "roughgenes panel"
+VERSION = 2
+# JSON text holds no bare line break, so this can match only a list of numbers.
+_NUMBER_LIST = re.compile(r"\[\n[-+.,\de\s]+\]")
+
+
+class Contents(Part, frozen=True):
+    panel: list[Gene]
+    reference: list[Gene]
+    provenance: dict[str, Any]
+    scale: ReferenceScale
+    model: Linear
+    output: ClassCalls
+    limits: Limits
+
+    def __post_init__(self) -> None:
+        require(self.model.weights.shape == (self.output.n_scores, len(self.panel)), "the weights do not fit the genes")
+        require(len(self.panel), "it has no genes")
+        require(len(self.scale.levels) == len(self.reference), "the levels do not fit the reference genes")
+        require(isinstance(self.provenance.get("gene_ids_sha256"), str), "provenance is amiss")
+
+
+def dumps(contents: Contents) -> str:
+    plain = msgspec.to_builtins(contents, enc_hook=lambda array: array.tolist())
+    text = json.dumps(
+        {"format": FORMAT, "format_version": VERSION, **plain}, indent=2, ensure_ascii=False, allow_nan=False
+    )
+    return _NUMBER_LIST.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text) + "\n"
+
+
+def _array(kind: type, value: Any) -> np.ndarray:
+    array = np.array(value)
+    require(array.dtype.kind in "if" and array.ndim, "expected an array of numbers")
+    return array
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    output = {name: content[name] for name in ("classes", "calibration", "neighbourhood")}
+    scale = {"method": "reference genes", **content["scale"]}
+    return {**content, "scale": scale, "model": content["classifier"], "output": {"kind": "classes", **output}}
+
+
+def loads(text: str | bytes, source: str) -> Contents:
+    try:
+        content = msgspec.json.decode(text)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise ValueError(f"{source} is damaged or not a panel file: it is not JSON ({error}).") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise ValueError(f"{source} is not a roughgenes panel file.")
+    version = content.get("format_version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, newer than this release's {VERSION}. Upgrade roughgenes."
+        )
+    try:
+        require(version in (1, VERSION), f"format_version is {version!r}")
+        return msgspec.convert(_from_version_1(content) if version == 1 else content, Contents, dec_hook=_array)
+    except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"{source} is damaged: {problem}. Save the panel again.") from None

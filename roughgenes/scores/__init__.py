@@ -1,1 +1,0 @@
-"""Scores of genes. Arrays in, arrays out; classes are the codes 0, 1, ..."""
