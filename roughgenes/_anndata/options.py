@@ -9,14 +9,14 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.checks import check_choice
-from .._data import Data, Expression
-from .columns import gene_mask, names_list, obs_column, values_of
+from .._data import Data
+from .columns import gene_mask, names_list, obs_column
 from .outcomes import OutcomeColumns, outcome_columns, stored_outcome_columns
 from .subjects import find_subject_column, subject_ids, subjects_in_ids
+from .values import read_expression
 
 Subject = str | Literal[False] | None
 Groupby = str | OutcomeColumns
-SIZE_FACTOR = "size_factor"
 
 
 class Inputs(NamedTuple):
@@ -63,11 +63,7 @@ class DataOptions:
 
     def read(self, adata: AnnData) -> Inputs:
         check_choice("candidates", self.candidates, [None, "limma"])
-        values = values_of(adata, self.layer)
-        size_factors = adata.obs[SIZE_FACTOR] if SIZE_FACTOR in adata.obs.columns else None
-        expression = Expression.check(
-            values, normalize=self.normalize, genes=adata.var_names, size_factors=size_factors
-        )
+        expression = read_expression(adata, self.layer, self.normalize)
         columns = outcome_columns(self.groupby, self.classes)
         outcome, kept = columns.read(adata)
         subjects, of_subjects = self._subjects(adata, kept, outcome.strata, columns.names)
@@ -84,8 +80,8 @@ class DataOptions:
             from .._rsession.limma import limma_candidates
 
             data = replace(data, screen=limma_candidates)
-        data.expression.log_kind()
+        data.announce()
         params = {**columns.params(outcome), "outcome": outcome.kind, **of_subjects}
         params |= {"covariates": list(covariates) or None, "candidates": self.candidates}
         params |= {"normalize": self.normalize, "layer": self.layer}
-        return Inputs(data, kept, columns, params)
+        return Inputs(data, kept if data.kept is None else data.kept, columns, params)

@@ -73,6 +73,7 @@ def store(
         "version": __version__,
         "params": storable({**inputs.params, **params}),
         "fingerprint": inputs.outcome.fingerprint(adata),
+        "notes": np.array(inputs.data.notes, object),
         **content,
     }
     return record

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from .._core.checks import check_length
 from .._core.containers import as_matrix
 from .._stats.moments import class_moments, snr
+from .._stats.separation import Caution
 from .classes import Classes
 from .copies import find_copies
 from .covariates import Adjustment, Covariates
@@ -31,6 +32,10 @@ class Data:
     mask: np.ndarray | None = None  # by gene: may be scored and chosen
     screen: Callable[["Data"], np.ndarray] | None = None  # a test by gene that may read the outcome, such as limma's
     copies_linked: bool = False  # whether the design's subjects already hold copies of a sample together
+    kept: np.ndarray | None = None  # by sample of what the user gave: passed the gate
+
+    #: How far `panel` trusts small variances and correlations.
+    caution: ClassVar[Caution] = Caution()
 
     def __post_init__(self) -> None:
         if self.expression.groups is not self.outcome.groups:
@@ -58,7 +63,15 @@ class Data:
             design = replace(design, covariates=Covariates.of(covariates, kept))
         if not kept.all():
             expression = expression.take(np.flatnonzero(kept))
-        return cls(expression, outcome, design, mask)
+        return cls(expression, outcome, design, mask, kept=kept)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What was decided about the values, for the record and the report."""
+        return []
+
+    def announce(self) -> None:
+        self.expression.log_kind()
 
     @property
     def n_samples(self) -> int:

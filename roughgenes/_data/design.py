@@ -13,6 +13,7 @@ class Design:
     """Each field has a row for each sample, or is None."""
 
     subjects: np.ndarray | None = None  # codes of the patients, donors or specimens
+    studies: np.ndarray | None = None  # codes
     covariates: Covariates | None = None
 
     def take(self, rows: np.ndarray) -> Self:

@@ -4,7 +4,7 @@ docs/panel-method.md has the formulas and the reasons for the constants.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,10 +23,19 @@ SOFT = 1.5  # a pair's loss is 1 / (SOFT + d^2)
 POOL = 500
 
 
+class Caution(NamedTuple):
+    """How far what the training samples show is trusted to hold in new ones."""
+
+    offset: float = OFFSET
+    most_trust: float = MOST_CORRELATION  # the share of a weak correlation that is believed, however many samples
+    near_copies: float = MOST_CORRELATION  # the weight of the fifth power, which keeps near copies out
+
+
 class Effects:
     """Standardised differences between the means of two classes."""
 
-    def __init__(self, moments: Moments, genes: np.ndarray) -> None:
+    def __init__(self, moments: Moments, genes: np.ndarray, offset: float) -> None:
+        self.offset = offset
         self.df = int(moments.counts.sum()) - len(moments.counts)
         self.means, variances = moments.means[:, genes], moments.squares[:, genes] / (moments.counts[:, None] - 1)
         pooled = moments.within[genes] / self.df
@@ -39,7 +48,9 @@ class Effects:
 
     def of(self, first: Any, second: Any, places: Any = slice(None)) -> np.ndarray:
         means, halves = self.means[:, places], self.halves[:, places]
-        return (means[first] - means[second]) / (np.sqrt(halves[first] + halves[second]) + OFFSET * self.typical**0.5)
+        return (means[first] - means[second]) / (
+            np.sqrt(halves[first] + halves[second]) + self.offset * self.typical**0.5
+        )
 
     def pool(self, size: int) -> np.ndarray:
         """The places of every pair's best gene, then of every pair's second best, and so on, up to about `size`."""
@@ -72,10 +83,18 @@ class Separation:
     """Distances between the classes for panels from a pool of genes. A panel is a list of places in the pool."""
 
     def __init__(
-        self, matrix: Matrix, y: np.ndarray, moments: Moments, candidates: np.ndarray, needed: np.ndarray, size: int
+        self,
+        matrix: Matrix,
+        y: np.ndarray,
+        moments: Moments,
+        candidates: np.ndarray,
+        needed: np.ndarray,
+        size: int,
+        caution: Caution,
     ) -> None:
         """The pool holds the `needed` genes, and enough of the best candidates for a panel of this size."""
-        effects = Effects(moments, candidates)
+        self.caution = caution
+        effects = Effects(moments, candidates, caution.offset)
         places = np.union1d(effects.pool(max(POOL, 2 * size)), np.searchsorted(candidates, needed))
         n_pairs, n_pool = len(effects.pairs[0]), len(places)
         job = f"A panel of {size:,} genes for {n_pairs:,} pairs of classes"
@@ -89,8 +108,8 @@ class Separation:
         r, own = self.correlations[list(panel)], self.effects[:, list(panel)]
         # In few samples a weak correlation is mostly noise, but near copies are redundant at any size.
         # Odd powers of a correlation matrix keep it positive definite.
-        trust = min(self.df / (self.df + DF_PER_GENE * max(1, len(panel))), MOST_CORRELATION)
-        believed = r * (trust + (1 - trust) * MOST_CORRELATION * (r * r) ** 2)
+        trust = min(self.df / (self.df + DF_PER_GENE * max(1, len(panel))), self.caution.most_trust)
+        believed = r * (trust + (1 - trust) * self.caution.near_copies * (r * r) ** 2)
         inner = believed[:, list(panel)]
         np.fill_diagonal(inner, 1)
         inverse = np.linalg.inv(inner)

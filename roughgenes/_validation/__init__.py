@@ -3,3 +3,5 @@
 from . import classification  # each kind of outcome registers its metrics
 
 __all__ = ["classification"]
+
+from . import _index_outcomes  # noqa: F401

@@ -3,3 +3,5 @@
 from ._panel import Panel
 
 __all__ = ["Panel"]
+
+from . import _index_outcomes  # noqa: F401

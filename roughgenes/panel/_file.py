@@ -10,8 +10,8 @@ import numpy as np
 from .._models.linear import Linear
 from .._models.parts import Part, require
 from .._models.scale import ReferenceScale
-from ._calls import ClassCalls
 from ._genes import Gene
+from ._index_outcomes import Output
 from ._limits import Limits
 
 FORMAT = "roughgenes panel"
@@ -26,7 +26,7 @@ class Contents(Part, frozen=True):
     provenance: dict[str, Any]
     scale: ReferenceScale
     model: Linear
-    output: ClassCalls
+    output: Output
     limits: Limits
 
     def __post_init__(self) -> None:

@@ -183,7 +183,7 @@ class Selector(SelectorMixin, BaseEstimator):
         with threads(self.n_jobs):
             expression = Expression.check(values, normalize=normalize, genes=names, size_factors=size_factors)
             data = Data.check(expression, *encode_classes(y), subject=subject, covariates=covariates)
-            data.expression.log_kind()
+            data.announce()
             choice, _ = self.choose_and_warn(data)
         self.order_ = choice.genes
         self.stop_reason_ = choice.stop_reason

@@ -23,7 +23,7 @@ def separation_for(task: Task, needed: np.ndarray, size: int) -> Separation:
         removed = np.maximum(data.expression.normalized.moments.squares - moments.squares, 0)
         overlap = data.design.covariates.overlap(data.outcome.terms)
         moments = replace(moments, squares=moments.squares + overlap**2 * removed)
-    return Separation(data.logged.matrix, data.y, moments, task.candidates, needed, size)
+    return Separation(data.logged.matrix, data.y, moments, task.candidates, needed, size, data.caution)
 
 
 def _ceiling(n_classes: int) -> int:

@@ -1,26 +1,20 @@
-"""Preprocessing steps on their own. The tools do what they need by themselves, inside each training fold."""
+"""Imputing, scaling and discretising an AnnData."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._anndata.columns import obs_column, values_of
-from ._anndata.records import check_target, target
-from ._core.checks import check_choice, check_count
-from ._core.containers import as_matrix
-from ._core.matrix import Matrix
-from ._data import Expression, View, encode_classes
-from ._data.normalization import checked_size_factors
-from ._data.normalized import remembering
-from ._data.view import check_finite, complete, filled
-from ._stats import discrete
-from ._stats.scaling import scaled
-
-__all__ = ["Normalizer", "discretize", "impute", "scale"]
+from .._anndata.columns import obs_column, values_of
+from .._anndata.records import check_target, target
+from .._core.checks import check_choice, check_count
+from .._core.containers import as_matrix
+from .._core.matrix import Matrix
+from .._data import View, encode_classes
+from .._data.view import complete
+from .._stats import discrete
+from .._stats.scaling import scaled
 
 
 def _completed(adata: AnnData, layer: str | None) -> View:
@@ -31,7 +25,7 @@ def _dense(matrix: Matrix) -> np.ndarray:
     return matrix.columns(np.arange(matrix.n_genes), copies=2)
 
 
-def _whole(matrix: Matrix) -> Any:
+def whole(matrix: Matrix) -> Any:
     """A new array in memory, sparse if the matrix is."""
     chunks = list(matrix.map(lambda chunk, _: chunk))
     return sparse.vstack(chunks, format="csr").copy() if sparse.issparse(chunks[0]) else np.concatenate(chunks)
@@ -67,7 +61,7 @@ def impute(
     check_count("n_neighbors", n_neighbors)
     view = _completed(adata, layer)
     if method == "mean":
-        return _write(adata, _whole(view.matrix), layer, key_added, copy)
+        return _write(adata, whole(view.matrix), layer, key_added, copy)
     from sklearn.impute import KNNImputer
 
     imputer = KNNImputer(n_neighbors=n_neighbors, keep_empty_features=True)
@@ -118,59 +112,3 @@ def discretize(
         y = classes.codes
     codes = discrete.discretize(_completed(adata, layer).matrix, np.arange(adata.n_vars), y, strategy, n_bins)
     return _write(adata, codes.copy(), layer, key_added, copy)
-
-
-class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """The preprocessing of `roughgenes.tl.evaluate` as a transformer: a log-like scale, then imputation.
-
-    Counts are divided by size factors and logged, and genes with hardly any counts become 0. Intensities go
-    through arcsinh. Log values stay. A selector that follows it directly chooses the same genes as without it.
-
-    Parameters
-    ----------
-    normalize
-        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
-
-    Attributes
-    ----------
-    kind_
-        The kind of values: ``"counts"``, ``"intensities"`` or ``"log"``.
-    """
-
-    def __init__(self, normalize: str | None = "auto") -> None:
-        self.normalize = normalize
-
-    def fit(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Self:
-        """Learn the kind of values, the reference for size factors, and each gene's mean. ``y`` is not read."""
-        matrix = as_matrix(X)
-        validate_data(self, X, skip_check_array=True)
-        expression = Expression.check(matrix, normalize=self.normalize, size_factors=size_factors)
-        self.kind_ = expression.kind
-        self.normalization_ = expression.normalization
-        self.mean_ = expression.normalized.moments.mean
-        return self
-
-    def transform(self, X: Any, *, size_factors: Any = None) -> Any:
-        """Each sample on the log-like scale, whatever samples come with it. Sparse input stays sparse."""
-        check_is_fitted(self)
-        matrix = as_matrix(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        check_finite(matrix)
-        if size_factors is not None:
-            size_factors = checked_size_factors(size_factors, matrix.n_samples)
-        result = _whole(filled(self.normalization_.apply(matrix, size_factors), self.mean_))
-        if self.kind_ == "counts" and sparse.issparse(result):
-            result.data *= self.normalization_.measurable[result.indices]
-        elif self.kind_ == "counts":
-            result *= self.normalization_.measurable
-        return remembering(result, matrix) if self.kind_ == "intensities" and not sparse.issparse(result) else result
-
-    def fit_transform(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Any:
-        """Fit, then transform the same samples."""
-        return self.fit(X, size_factors=size_factors).transform(X, size_factors=size_factors)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -1,0 +1,70 @@
+"""The tools' own preprocessing as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.containers import as_matrix
+from .._data import Expression
+from .._data.normalization import checked_size_factors
+from .._data.normalized import remembering
+from .._data.view import check_finite, filled
+from ._steps import whole
+
+
+class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """The preprocessing of `roughgenes.tl.evaluate` as a transformer: a log-like scale, then imputation.
+
+    Counts are divided by size factors and logged, and genes with hardly any counts become 0. Intensities go
+    through arcsinh. Log values stay. A selector that follows it directly chooses the same genes as without it.
+
+    Parameters
+    ----------
+    normalize
+        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
+
+    Attributes
+    ----------
+    kind_
+        The kind of values: ``"counts"``, ``"intensities"`` or ``"log"``.
+    """
+
+    def __init__(self, normalize: str | None = "auto") -> None:
+        self.normalize = normalize
+
+    def fit(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Self:
+        """Learn the kind of values, the reference for size factors, and each gene's mean. ``y`` is not read."""
+        matrix = as_matrix(X)
+        validate_data(self, X, skip_check_array=True)
+        expression = Expression.check(matrix, normalize=self.normalize, size_factors=size_factors)
+        self.kind_ = expression.kind
+        self.normalization_ = expression.normalization
+        self.mean_ = expression.normalized.moments.mean
+        return self
+
+    def transform(self, X: Any, *, size_factors: Any = None) -> Any:
+        """Each sample on the log-like scale, whatever samples come with it. Sparse input stays sparse."""
+        check_is_fitted(self)
+        matrix = as_matrix(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        check_finite(matrix)
+        if size_factors is not None:
+            size_factors = checked_size_factors(size_factors, matrix.n_samples)
+        result = whole(filled(self.normalization_.apply(matrix, size_factors), self.mean_))
+        if self.kind_ == "counts" and sparse.issparse(result):
+            result.data *= self.normalization_.measurable[result.indices]
+        elif self.kind_ == "counts":
+            result *= self.normalization_.measurable
+        return remembering(result, matrix) if self.kind_ == "intensities" and not sparse.issparse(result) else result
+
+    def fit_transform(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Any:
+        """Fit, then transform the same samples."""
+        return self.fit(X, size_factors=size_factors).transform(X, size_factors=size_factors)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
