@@ -14,7 +14,7 @@ import pytest
 from scipy import sparse
 
 import roughgenes as rg
-from roughgenes._anndata import options
+from roughgenes._anndata import values
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
@@ -97,11 +97,11 @@ def test_subject_false_is_kept(written):
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
 def test_the_object_is_neither_changed_nor_copied(written, monkeypatch, container):
-    adata, seen, values_of = simulated(), [], options.values_of
+    adata, seen, values_of = simulated(), [], values.values_of
     adata.X = container(adata.X)
     rg.tl.select(adata, "label", n_genes=3)
     before = adata.copy()
-    monkeypatch.setattr(options, "values_of", lambda *arguments: seen.append(values_of(*arguments)) or seen[-1])
+    monkeypatch.setattr(values, "values_of", lambda *arguments: seen.append(values_of(*arguments)) or seen[-1])
     written(adata, figures=True)
     assert len(seen) == 1 and seen[0] is adata.X
     assert list(adata.uns) == list(before.uns)
