@@ -84,11 +84,16 @@ def _no_reading(data: Data, n_samples: int) -> Reading:
     return Reading(np.zeros((n_samples, data.outcome.n_scores)), np.full(n_samples, NO_CALL), {})
 
 
-def _trials(procedure: Procedure, data: Data, train: Data, test: Expression, fold: str) -> Iterator[Trial]:
+def _trials(
+    procedure: Procedure, data: Data, train: Data, assayed: Data, test: Expression, fold: str
+) -> Iterator[Trial]:
+    """Genes are chosen on `train`, and models are fitted on the same samples as `assayed`."""
+    is_same = assayed is train
     train = procedure.normalized(train)
+    assayed = train if is_same else procedure.normalized(assayed)
     with _naming_failures(f"Method {procedure.name!r} in {fold}", is_foreign=procedure.is_foreign):
         panels = procedure.panels(train)
-    fitters = {name: procedure.fitter(train, name) for name in procedure.learners}
+    fitters = {name: procedure.fitter(assayed, name) for name in procedure.learners}
     readings: dict[tuple[str, bytes], Reading] = {}  # a short reduct serves several sizes
     for genes in panels:
         for name, fit in fitters.items():
@@ -103,15 +108,29 @@ def _trials(procedure: Procedure, data: Data, train: Data, test: Expression, fol
 
 
 def _run_fold(
-    data: Data, split: Split, fold: str, procedures: Sequence[Procedure], n_threads: int | None
+    data: Data,
+    assay: Expression | None,
+    split: Split,
+    fold: str,
+    procedures: Sequence[Procedure],
+    n_threads: int | None,
 ) -> list[Trial]:
     with threads(n_threads), serial_blas(), serial_openmp(), config_context(assume_finite=True):
         train = data.take(split.train)
-        test = data.expression.take(split.test)
-        return [trial for procedure in procedures for trial in _trials(procedure, data, train, test, fold)]
+        assayed = train if assay is None else replace(train, expression=assay.take(split.train))
+        test = (assay or data.expression).take(split.test)
+        return [trial for procedure in procedures for trial in _trials(procedure, data, train, assayed, test, fold)]
 
 
-def run_folds(data: Data, splits: Sequence[Split], procedures: Sequence[Procedure], n_jobs: int | None) -> HeldOut:
+def run_folds(
+    data: Data,
+    splits: Sequence[Split],
+    procedures: Sequence[Procedure],
+    n_jobs: int | None,
+    *,
+    assay: Expression | None = None,
+) -> HeldOut:
+    """`assay` is the samples as the panel's assay would measure them: models learn from it and are tested on it."""
     matrix = data.expression.raw
     # limma runs in R, which has one thread; an open file cannot be sent to another process.
     stays_here = data.screen is not None or not (matrix.in_memory or matrix.on_dask)
@@ -120,7 +139,7 @@ def run_folds(data: Data, splits: Sequence[Split], procedures: Sequence[Procedur
     bare = data.with_outcome(data.outcome)  # without what was worked out from all samples
     bare = replace(bare, expression=replace(bare.expression))
     jobs = (
-        delayed(_run_fold)(bare, split, f"fold {number}", procedures, n_threads)
+        delayed(_run_fold)(bare, assay, split, f"fold {number}", procedures, n_threads)
         for number, split in enumerate(splits, 1)
     )
     by_fold = tracked(Parallel(n_workers, return_as="generator")(jobs), "Folds", len(splits), quiet_seconds=1)

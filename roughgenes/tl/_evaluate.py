@@ -19,6 +19,7 @@ from .._core.checks import check_choice, check_count, listing
 from .._core.progress import tracked
 from .._core.threads import threads
 from .._data import Data
+from .._data.thinning import thinned
 from .._models.classifiers import SAVED_CLASSIFIER, EstimatorLearner, make_classifier
 from .._models.linear import LinearLearner
 from .._models.procedure import ALL_GENES, Procedure
@@ -147,6 +148,7 @@ def evaluate(
     prespecified: bool = False,
     candidates: str | None = None,
     n_reference: int | None = None,
+    thin: float | None = None,
     normalize: str | None = "auto",
     layer: str | None = None,
     mask_var: Any = None,
@@ -183,6 +185,9 @@ def evaluate(
         Repeat everything on this many shuffles of the labels, for a ``p_value`` of the balanced accuracy.
     n_reference
         As in `roughgenes.Panel.from_adata`.
+    thin
+        Keep only this share of the counts, drawn at random, as a spatial assay does. Genes are still chosen on all
+        the counts of the training part; classifiers learn from thinned counts and are tested on them.
     n_jobs
         Folds at once, through joblib. None runs one after another, each on every core, unless
         ``joblib.parallel_config`` says otherwise.
@@ -215,7 +220,7 @@ def evaluate(
         planned = procedures
         if protocol == "papers":
             planned = [replace(one, fixed_panels=one.panels(one.normalized(data))) for one in procedures]
-        return run_folds(data, make_splits(data, cv, n_repeats, random_state), planned, n_jobs)
+        return run_folds(data, make_splits(data, cv, n_repeats, random_state), planned, n_jobs, assay=assay)
 
     with threads(n_jobs):
         inputs = options.read(adata)
@@ -226,6 +231,7 @@ def evaluate(
         if protocol == "honest" and not prespecified:
             refuse_leaks(adata, inputs, sets)
         named_lists = clean_lists(adata, inputs, sets, prespecified)
+        assay = None if thin is None else thinned(inputs.data.expression, thin, random_state)
         held_out = run(inputs.data)
         tests = {"p_value": _p_values(held_out, run, n_permutations, random_state)} if n_permutations else {}
     _warn_of_empty_folds(held_out)
@@ -238,5 +244,5 @@ def evaluate(
     note_lists(adata, named_lists)
     note_picked(adata, inputs, _often_chosen(held_out), "the frequency table of rg.tl.evaluate")
     settings = {"cv": scheme, "protocol": protocol, "n_permutations": n_permutations, "random_state": random_state}
-    store_evaluation(adata, key_added, inputs, held_out, settings, **tests)
+    store_evaluation(adata, key_added, inputs, held_out, settings | {"thin": thin}, **tests)
     return adata if copy else None
