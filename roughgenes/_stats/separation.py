@@ -4,15 +4,20 @@ docs/panel-method.md has the formulas and the reasons for the constants.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba.extending import register_jitable
+from scipy.linalg import blas, lapack
 
 from .._core.checks import check_size
-from .._core.matrix import Chunk, Matrix, as_dense, take_genes
+from .._core.compiled import kernel
+from .._core.matrix import Matrix, as_dense
 from .._core.threads import blocks, run
 from .moments import Moments
 from .order import best_first
+from .subset import rows_in_memory, subset
 
 PRIOR_DF = 4  # pseudo-samples that pull each variance toward the typical one
 OFFSET = 0.2  # the share of the typical standard deviation that is added to each
@@ -21,6 +26,11 @@ MOST_CORRELATION = 0.9
 DF_PER_GENE = 150  # degrees of freedom for each panel gene at which half of a weak correlation is believed
 SOFT = 1.5  # a pair's loss is 1 / (SOFT + d^2)
 POOL = 500
+_FEW_PAIRS = 100  # for so few, no kernel is worth compiling
+_SHALLOW = 32  # so few best genes are found faster by insertion than by partition
+LEAST_UNEXPLAINED = 1e-6  # of a gene's variance; the panel explains a copy of one of its genes wholly
+_MOST_CORRELATED_VALUES = 2**25  # 67,000 samples of the usual pool, which give a correlation to 0.004
+_FEWEST_CORRELATED_SAMPLES = 5000
 
 
 class Caution(NamedTuple):
@@ -31,52 +41,128 @@ class Caution(NamedTuple):
     near_copies: float = MOST_CORRELATION  # the weight of the fifth power, which keeps near copies out
 
 
+@register_jitable
+def _effect(difference: Any, variance: Any, floor: float) -> Any:
+    return difference / (np.sqrt(variance) + floor)
+
+
+@kernel
+def _leaders(means: np.ndarray, halves: np.ndarray, floor: float, pairs: np.ndarray, depth: int) -> np.ndarray:
+    """Pairs x `depth`: what `best_first` gives for each pair's absolute effects. Quick only for a small depth."""
+    leaders = np.zeros((len(pairs), depth), np.int64)
+    effects = np.empty(means.shape[1])
+    for place in range(len(pairs)):
+        a, b = pairs[place]
+        for g in range(len(effects)):
+            effects[g] = _effect(means[a, g] - means[b, g], halves[a, g] + halves[b, g], floor)
+        top = leaders[place]
+        sizes = np.full(depth, -1, np.float32)
+        least = sizes[-1]
+        for g in range(len(effects)):
+            size = np.float32(abs(effects[g]))
+            if size > least:
+                rank = depth - 1
+                while rank and sizes[rank - 1] < size:
+                    sizes[rank] = sizes[rank - 1]
+                    top[rank] = top[rank - 1]
+                    rank -= 1
+                sizes[rank] = size
+                top[rank] = g
+                least = sizes[-1]
+    return leaders
+
+
 class Effects:
     """Standardised differences between the means of two classes."""
 
     def __init__(self, moments: Moments, genes: np.ndarray, offset: float) -> None:
-        self.offset = offset
         self.df = int(moments.counts.sum()) - len(moments.counts)
-        self.means, variances = moments.means[:, genes], moments.squares[:, genes] / (moments.counts[:, None] - 1)
+        self.means = moments.means.take(genes, axis=1)
+        variances = moments.squares.take(genes, axis=1) / (moments.counts[:, None] - 1)
         pooled = moments.within[genes] / self.df
         spread = pooled[pooled > 1e-12 * moments.span[genes] ** 2]
-        self.typical = float(np.median(spread if len(spread) else moments.deviation[genes] ** 2))
+        # Genes that were included by force may all be constant.
+        typical = float(np.median(spread if len(spread) else moments.deviation[genes] ** 2)) or 1.0
+        self.floor = offset * typical**0.5
         # A pair's moderated variance is the sum of its two halves.
         mixed = OWN * variances + (1 - OWN) * variances.mean(0)
-        self.halves = (self.df * mixed + PRIOR_DF * self.typical) / (2 * (self.df + PRIOR_DF))
-        self.pairs = np.triu_indices(len(moments.counts), 1)
+        self.halves = (self.df * mixed + PRIOR_DF * typical) / (2 * (self.df + PRIOR_DF))
+        self.pairs = np.column_stack(np.triu_indices(len(moments.counts), 1))
 
-    def of(self, first: Any, second: Any, places: Any = slice(None)) -> np.ndarray:
-        means, halves = self.means[:, places], self.halves[:, places]
-        return (means[first] - means[second]) / (
-            np.sqrt(halves[first] + halves[second]) + self.offset * self.typical**0.5
-        )
+    def among(self, places: np.ndarray) -> Self:
+        """Of these ascending genes only, which stay moderated by all."""
+        if len(places) == self.means.shape[1]:
+            return self
+        some = copy(self)
+        some.means = self.means.take(places, axis=1)
+        some.halves = self.halves.take(places, axis=1)
+        return some
+
+    def of(self, first: Any, second: Any) -> np.ndarray:
+        """The first class less the second. Each is a class, several, or any other index of classes x genes."""
+        return _effect(self.means[first] - self.means[second], self.halves[first] + self.halves[second], self.floor)
+
+    def table(self) -> np.ndarray:
+        """Pairs x genes."""
+        table = np.empty((len(self.pairs), self.means.shape[1]))
+        pieces = blocks(len(table), 2**16 // table.shape[1])
+        run(lambda some: np.copyto(table[some], self.of(*self.pairs[some].T)), pieces)
+        return table
+
+    def _leaders(self, pairs: np.ndarray, depth: int) -> np.ndarray:
+        if depth <= _SHALLOW and len(self.pairs) > _FEW_PAIRS:
+            pieces = [pairs[some] for some in blocks(len(pairs), 2**21 // self.means.shape[1])]
+            return np.vstack(run(lambda some: _leaders(self.means, self.halves, self.floor, some, depth), pieces))
+        return np.array(run(lambda pair: best_first(np.abs(self.of(*pair)), depth), list(pairs)))
 
     def pool(self, size: int) -> np.ndarray:
         """The places of every pair's best gene, then of every pair's second best, and so on, up to about `size`."""
-        rank = np.full(self.means.shape[1], size)
-        pairs = list(zip(*self.pairs, strict=True))
-        for top in run(lambda pair: best_first(np.abs(self.of(*pair)), size), pairs):
-            rank[top] = np.minimum(rank[top], np.arange(len(top)))
-        return np.flatnonzero(rank <= np.sort(rank)[min(size, len(rank)) - 1])
+        n_genes = self.means.shape[1]
+        if n_genes <= size:
+            return np.arange(n_genes)
+        ranks = np.full(n_genes, size)
+        depth = size
+        start = 0
+        while start < len(self.pairs):
+            # The more pairs have named their genes, the less deep the others need to look.
+            found = self._leaders(self.pairs[start : 2 * start + 8], depth)
+            np.minimum.at(ranks, found.ravel(), np.tile(np.arange(depth), len(found)))
+            depth = int(np.partition(ranks, size - 1)[size - 1]) + 1
+            start += len(found)
+        return np.flatnonzero(ranks < depth)
 
 
 def within_class_correlations(matrix: Matrix, y: np.ndarray, moments: Moments, genes: np.ndarray) -> np.ndarray:
+    most = max(_FEWEST_CORRELATED_SAMPLES, _MOST_CORRELATED_VALUES // len(genes))
+    rows, weights = subset(matrix, moments, y, most)
+    values = rows_in_memory(matrix, rows, genes)
     means = moments.means[:, genes]
 
-    def products(chunk: Chunk, rows: slice) -> Any:
-        def of_some(some: slice) -> np.ndarray:
-            residuals = as_dense(columns[some]) - means[y[rows][some]]
-            return residuals.T @ residuals
+    def products(some: slice) -> np.ndarray:
+        residuals = as_dense(values[some]) - means[y[rows[some]]]
+        if len(rows) < len(y):
+            residuals *= np.sqrt(weights[some, None])
+        return residuals.T @ residuals
 
-        columns = take_genes(chunk, genes)
-        pieces = blocks(columns.shape[0], 512)
-        return sum(sum(run(of_some, pieces[wave])) for wave in blocks(len(pieces), 8))
-
-    total: Any = sum(matrix.map(products))
+    pieces = blocks(len(rows), max(512, len(genes) // 2))
+    total: Any = sum(sum(run(products, pieces[wave])) for wave in blocks(len(pieces), 8))
     spread = total.diagonal() > 1e-12 * moments.span[genes] ** 2
     norm = np.where(spread, np.sqrt(total.diagonal()), np.inf)
-    return total / norm / norm[:, None]
+    total /= norm
+    total /= norm[:, None]
+    return total
+
+
+class Given(NamedTuple):
+    """Other genes, given a panel."""
+
+    loadings: np.ndarray  # panel x genes: on the panel's genes, once those are made uncorrelated
+    unexplained: np.ndarray  # by gene: the share of its variance that the panel leaves
+    effects: np.ndarray  # pairs x genes: what the panel leaves of each
+
+
+def pool_size(n_added: int) -> int:
+    return max(POOL, 2 * n_added)
 
 
 class Separation:
@@ -91,36 +177,99 @@ class Separation:
         needed: np.ndarray,
         size: int,
         caution: Caution,
+        *,
+        extra: Sequence[int] | np.ndarray = (),
+        shortlists: Sequence[np.ndarray] = (),
+        coarse: np.ndarray | None = None,
     ) -> None:
-        """The pool holds the `needed` genes, and enough of the best candidates for a panel of this size."""
+        """The pool holds the `needed` genes, and enough of the best candidates for a panel of this size.
+
+        The `extra` genes join it, and as many of the best of each of the `shortlists`. `coarse` gives each class a
+        broader one; the pairs of those then come after the others, and have the same weight in all.
+        """
         self.caution = caution
-        effects = Effects(moments, candidates, caution.offset)
-        places = np.union1d(effects.pool(max(POOL, 2 * size)), np.searchsorted(candidates, needed))
-        n_pairs, n_pool = len(effects.pairs[0]), len(places)
-        job = f"A panel of {size:,} genes for {n_pairs:,} pairs of classes"
-        check_size(job, n_bytes=40 * n_pool * (n_pool + n_pairs), operations=size**2 * n_pool * (size + n_pairs))
-        self.genes, self.df = candidates[places], effects.df
-        self.effects = effects.of(*effects.pairs, places)  # pairs x pool
+        levels = [moments] if coarse is None else [moments, merged_classes(moments, coarse)]
+        effects = [Effects(level, candidates, caution.offset) for level in levels]
+        is_needed = np.isin(candidates, needed)
+        n_best = pool_size(size - len(needed))
+        lists = [np.flatnonzero(~is_needed), *(np.searchsorted(candidates, genes) for genes in shortlists)]
+        best = [places[level.among(places).pool(n_best)] for level in effects for places in lists]
+        places = np.unique(np.concatenate([np.flatnonzero(is_needed | np.isin(candidates, extra)), *best]))
+        n_pairs = [len(level.pairs) for level in effects]
+        job = f"A panel of {size:,} genes for {n_pairs[0]:,} pairs of classes"
+        n_values = len(places) * (len(places) + sum(n_pairs))
+        check_size(job, n_bytes=32 * n_values, operations=10 * size * n_values)
+        self.genes = candidates[places]
+        self.df = effects[0].df
+        tables = [level.among(places).table() for level in effects]
+        self.effects = tables[0] if coarse is None else np.vstack(tables)  # pairs x pool
+        self.weights = np.repeat(1 / (len(levels) * np.array(n_pairs)), n_pairs)  # by pair
         self.correlations = within_class_correlations(matrix, y, moments, self.genes)
+
+    def believed(self, rows: np.ndarray, columns: np.ndarray, n_chosen: int) -> np.ndarray:
+        """Correlations, as far as they are believed when so many genes are chosen."""
+        trust = min(self.df / (self.df + DF_PER_GENE * max(1, n_chosen)), self.caution.most_trust)
+        r = self.correlations.take(rows, axis=0).take(columns, axis=1)
+        # In few samples a weak correlation is mostly noise, but near copies are redundant at any size.
+        # Odd powers of a correlation matrix keep it positive definite.
+        believed = r * r
+        believed *= believed
+        believed *= (1 - trust) * self.caution.near_copies
+        believed += trust
+        believed *= r
+        return believed
+
+    def whitened(self, panel: np.ndarray, n_chosen: int) -> tuple[np.ndarray, np.ndarray]:
+        """The Cholesky factor of the panel's correlations, and its effects (panel x pairs) made uncorrelated."""
+        inner = self.believed(panel, panel, n_chosen)
+        np.fill_diagonal(inner, 1)
+        factor, failed = lapack.dpotrf(inner.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The believed correlations are not positive definite.")
+        return factor, _solved(factor, self.effects.take(panel, axis=1).T)
+
+    def given(
+        self, panel: np.ndarray, factor: np.ndarray, whitened: np.ndarray, genes: np.ndarray, pairs: Any
+    ) -> Given:
+        loadings = _solved(factor, self.believed(panel, genes, len(panel)))
+        effects = self.effects[pairs].take(genes, axis=1)
+        effects -= whitened[:, pairs].T @ loadings
+        return Given(loadings, 1 - np.einsum("ig,ig->g", loadings, loadings), effects)
 
     def squared_if_added(self, panel: Sequence[int]) -> np.ndarray:
         """d^2, pairs x pool, of the panel with each further gene."""
-        r, own = self.correlations[list(panel)], self.effects[:, list(panel)]
-        # In few samples a weak correlation is mostly noise, but near copies are redundant at any size.
-        # Odd powers of a correlation matrix keep it positive definite.
-        trust = min(self.df / (self.df + DF_PER_GENE * max(1, len(panel))), self.caution.most_trust)
-        believed = r * (trust + (1 - trust) * self.caution.near_copies * (r * r) ** 2)
-        inner = believed[:, list(panel)]
-        np.fill_diagonal(inner, 1)
-        inverse = np.linalg.inv(inner)
-        slopes = inverse @ believed
-        unexplained = np.maximum(1 - (slopes * believed).sum(0), 1e-6)
-        return (own @ inverse * own).sum(1, keepdims=True) + (self.effects - own @ slopes) ** 2 / unexplained
+        places = np.array(panel, int)
+        factor, whitened = self.whitened(places, len(places))
+        given = self.given(places, factor, whitened, np.arange(len(self.genes)), slice(None))
+        return (whitened**2).sum(0)[:, None] + given.effects**2 / np.maximum(given.unexplained, LEAST_UNEXPLAINED)
+
+    def squared(self, panel: Sequence[int]) -> np.ndarray:
+        """d^2 by pair."""
+        return (self.whitened(np.array(panel, int), len(panel) - 1)[1] ** 2).sum(0)
 
     def distance(self, panel: Sequence[int]) -> float:
-        return float(one_distance(self.squared_if_added(panel[:-1])[:, panel[-1]])) if len(panel) else 0.0
+        return float(self.one_distance(self.squared(panel)))
+
+    def one_distance(self, squared: np.ndarray) -> np.ndarray:
+        """The distance that would give the same loss if all pairs (rows) had it."""
+        return distance_of_loss(self.weights @ (1 / (SOFT + squared)))
 
 
-def one_distance(squared: np.ndarray) -> np.ndarray:
-    """The distance that would give the same loss if all pairs (rows) had it."""
-    return np.sqrt(np.maximum(1 / (1 / (SOFT + squared)).mean(0) - SOFT, 0))
+def _solved(factor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """factor^-1 @ columns. SciPy's own function would cost a small panel a third of its time."""
+    if not columns.size:
+        return columns
+    return blas.dtrsm(1, factor, columns.T, side=1, lower=True, trans_a=1, overwrite_b=True).T
+
+
+def distance_of_loss(loss: Any) -> np.ndarray:
+    return np.sqrt(np.maximum(1 / loss - SOFT, 0))
+
+
+def merged_classes(moments: Moments, broader: np.ndarray) -> Moments:
+    """The moments of broader classes, whose codes are given by class."""
+    members = np.eye(broader.max() + 1)[broader].T * moments.counts
+    counts = members.sum(1)
+    means = members @ moments.means / counts[:, None]
+    squares = (members > 0) @ moments.squares + members @ (moments.means - means[broader]) ** 2
+    return Moments(counts.astype(int), means, squares, moments.low, moments.high)

@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from ._design import confused_pairs, load
+
+__all__ = ["confused_pairs", "load"]

@@ -1,33 +1,41 @@
 """The default method."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import fdtri
 
+from .._core.checks import check_count, check_number, listing
 from .._core.progress import tracked
+from .._core.threads import serial_blas, threads
+from .._data import Classes, Data
+from .._data.load import loads
+from .._stats.growth import Growth
 from .._stats.order import comparable
-from .._stats.separation import Separation, one_distance
+from .._stats.separation import Separation, pool_size
 from ._base import Choice, Selector, Task
+from ._design import PER, Budget, Quota, coarse_codes, family_members
 from ._signal import HOPELESS, signal_p_value
 
 _SEPARATED = 50  # d^2 at which the best linear rule errs on 1 sample in 5,000
 _FEWEST_IF_SEPARATED = 3  # the best gene of thousands looks better than it is, and an assay can fail
 _LEAST_GAIN = 0.03
+_FEW_CLASSES = 5  # among more, a gene helps only some of them, and its least gain falls in proportion
+_FULL = "no further gene fits within max_load"
+_LARGEST = "reached the largest size that is chosen automatically"
 
 
-def separation_for(task: Task, needed: np.ndarray, size: int) -> Separation:
-    data, moments = task.data, task.data.logged.moments
+def separation_for(task: Task, needed: np.ndarray, size: int, **options: Any) -> Separation:
+    data = task.data
+    moments = data.logged.moments
     if data.design.covariates is not None:
         # The more a batch overlaps the classes, the less its removal can be trusted: part of it stays, as noise.
         removed = np.maximum(data.expression.normalized.moments.squares - moments.squares, 0)
         overlap = data.design.covariates.overlap(data.outcome.terms)
         moments = replace(moments, squares=moments.squares + overlap**2 * removed)
-    return Separation(data.logged.matrix, data.y, moments, task.candidates, needed, size, data.caution)
-
-
-def _ceiling(n_classes: int) -> int:
-    return min(12 + 4 * (n_classes - 2), max(40, 2 * n_classes))
+    return Separation(data.logged.matrix, data.y, moments, task.candidates, needed, size, data.caution, **options)
 
 
 def _only_noise_is_left(task: Task, chosen: np.ndarray, next_gene: int) -> bool:
@@ -45,15 +53,27 @@ def _only_noise_is_left(task: Task, chosen: np.ndarray, next_gene: int) -> bool:
     return n_beyond(task.candidates, 10) < len(chosen) + 20
 
 
-def _reason_to_stop(task: Task, genes: np.ndarray, now: np.ndarray, with_next: np.ndarray) -> str | None:
-    """`genes` ends with the next one; `now` and `with_next` are d^2 by pair."""
-    if now.min() >= _SEPARATED and len(genes) > _FEWEST_IF_SEPARATED:
+def _least_gain(sizes: np.ndarray, distance: float) -> float:
+    """As a share of the squared separation. However many the classes, a gene must add more than one of noise would."""
+    by_chance = 2 * np.mean(1 / sizes) / max(distance**2, 1e-300)
+    return min(_LEAST_GAIN, max(_LEAST_GAIN * _FEW_CLASSES / len(sizes), by_chance))
+
+
+def _reason_to_stop(task: Task, growth: Growth, next_gene: int, with_next: float) -> str | None:
+    if len(growth.panel) >= _FEWEST_IF_SEPARATED and growth.is_separated(_SEPARATED):
         return "every pair of classes is separated"
-    if one_distance(with_next) ** 2 < (1 + _LEAST_GAIN) * one_distance(now) ** 2:
-        return f"the next gene would add less than {_LEAST_GAIN:.0%} to the squared separation"
-    if _only_noise_is_left(task, genes[:-1], genes[-1]):
+    least_gain = _least_gain(task.data.classes.sizes, growth.distance)
+    if with_next**2 < (1 + least_gain) * growth.distance**2:
+        return f"the next gene would add less than {100 * least_gain:.2g}% to the squared separation"
+    genes = growth.separation.genes
+    if _only_noise_is_left(task, genes[growth.panel], genes[next_gene]):
         return "the other genes look like noise"
     return None
+
+
+class _Step(NamedTuple):
+    gene: int
+    stop_reason: str | None  # why a panel of its own size would end before this gene
 
 
 @dataclass(eq=False, repr=False)
@@ -62,32 +82,162 @@ class PanelSelector(Selector):
 
     The distance is Mahalanobis', with moderated variances and shrunken correlations, on log-like values; the pairs of
     classes that are still close count most. With ``n_genes=None`` it chooses the size from the training data, and
-    no genes if a permutation test finds no sign of signal. See `Selector` for the parameters.
+    no genes if a permutation test finds no sign of signal.
+
+    The parameters below design a panel for an assay; `Selector` has the others. Included genes, such as a base panel
+    to add to, are kept whatever their family or expression, and count toward the markers and the load.
+
+    Parameters
+    ----------
+    min_markers
+        At least so many markers for each class: genes that are higher in it than in any other. They come first.
+    min_expression, max_expression
+        Limits on a gene's counts per 10,000, in the class where it is highest. They need counts.
+    max_load
+        The largest share of any class's counts that the whole panel may take, such as 0.05. It needs counts.
+    exclude_families
+        Any of ``"ribosomal"``, ``"mitochondrial"`` and ``"hemoglobin"``, by human or mouse symbols.
+    coarse
+        Each class's broader class, as a dict or as pairs. Telling those apart then counts as much as the classes do.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> len(rg.selectors.PanelSelector(6, min_markers=3).fit(adata.X, adata.obs["label"]).order_)
+    6
     """
 
-    def _grow(self, task: Task, size: int) -> Choice:
-        separation, panel, squared = separation_for(task, task.required, size), list[int](), np.zeros(0)
-        required = task.among(separation.genes)
-        steps = range(min(max(size, len(required)), len(separation.genes)))
-        for step in tracked(steps, "Choosing genes", len(steps)):
-            trials = separation.squared_if_added(panel)
-            distances = comparable(one_distance(trials))
-            distances[panel] = -1
-            best = required[step] if step < len(required) else int(distances.argmax())
-            may_stop = task.n_genes is None and step >= max(1, len(required))
-            if may_stop and (
-                reason := _reason_to_stop(task, separation.genes[[*panel, best]], squared, trials[:, best])
-            ):
-                return Choice(separation.genes[panel], reason)
-            panel, squared = [*panel, best], trials[:, best]
-        if task.n_genes is None:
-            return Choice(separation.genes[panel], "reached the largest size that is chosen automatically")
-        return Choice(separation.genes[panel])
+    _: KW_ONLY
+    min_markers: int | None = None
+    min_expression: float | None = None
+    max_expression: float | None = None
+    max_load: float | None = None
+    exclude_families: str | Sequence[str] | None = None
+    coarse: Any = None
+
+    def _check_parameters(self) -> None:
+        if self.min_markers is not None:
+            check_count("min_markers", self.min_markers, 0)
+        for name, below in [("min_expression", np.inf), ("max_expression", np.inf), ("max_load", 1)]:
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), below)
+        if self.max_expression is not None and (self.min_expression or 0) > self.max_expression:
+            raise ValueError(f"min_expression is {self.min_expression}, above max_expression={self.max_expression}.")
+
+    def task(self, data: Data) -> Task:
+        """Check the parameters against data that has passed the gate, and leave out the genes that they bar."""
+        task = super().task(data)
+        if self.min_markers and (least := self.min_markers * len(data.classes.names)) > (self.n_genes or least):
+            raise ValueError(f"min_markers={self.min_markers} needs {least} genes here, but n_genes is {self.n_genes}.")
+        allowed = np.ones(len(task.candidates), bool)
+        if self.exclude_families is not None:
+            allowed &= ~family_members(data, self.exclude_families)[task.candidates]
+        if (self.min_expression, self.max_expression) != (None, None):
+            highest = PER * loads(data, task.candidates).max(0)
+            most = np.inf if self.max_expression is None else self.max_expression
+            allowed &= (highest >= (self.min_expression or 0)) & (highest <= most)
+        return task if allowed.all() else replace(task, candidates=np.union1d(task.candidates[allowed], task.required))
+
+    def _ceiling(self, task: Task) -> int:
+        """The largest size that is chosen automatically."""
+        n_classes = len(task.data.classes.names)
+        usual = min(12 + 4 * (n_classes - 2), max(40, 3 * n_classes))
+        n_markers = (self.min_markers or 0) * n_classes
+        # So many included genes are a base to add to.
+        return len(task.required) + n_markers + usual if len(task.required) + n_markers >= usual else usual
+
+    def _steps(self, task: Task, size: int, *, may_stop: bool) -> Iterator[_Step]:
+        """The genes after the required ones. Only the first reason to stop is looked for."""
+        quota = Quota(task, self.min_markers) if self.min_markers else None
+        budget = None if self.max_load is None else Budget(task, self.max_load, size)
+        if size <= len(task.required):
+            return
+        shortlists = [] if budget is None else [budget.shortlist]
+        coarse = None if self.coarse is None else coarse_codes(task.data.classes, self.coarse)
+        options = {"shortlists": shortlists, "coarse": coarse if coarse is not None and coarse.any() else None}
+        separation = separation_for(task, task.required, size, extra=[] if quota is None else quota.best, **options)
+        genes = separation.genes
+        growth = Growth(separation, task.among(genes))
+        n_steps = min(size, len(genes)) - len(task.required)
+        for _ in tracked(range(n_steps), "Choosing genes", n_steps):
+            distances = growth.distances()
+            allowed = distances >= 0
+            merits = distances
+            if budget is not None:
+                allowed &= budget.shares(genes) <= 1
+                merits = (distances - growth.measured()) / budget.prices(genes)
+            is_owed = quota is not None and (allowed & quota.wanted(genes)).any()
+            if quota is not None and is_owed:
+                allowed &= quota.wanted(genes)
+            if not allowed.any():
+                return
+            best = int(np.where(allowed, comparable(merits), -np.inf).argmax())
+            reason = None
+            if may_stop and growth.panel and not is_owed:
+                reason = _reason_to_stop(task, growth, best, distances[best])
+                may_stop = reason is None
+            yield _Step(genes[best], reason)
+            growth.add(best)
+            for limit in (quota, budget):
+                if limit is not None:
+                    limit.take(genes[[best]])
+
+    def _search(self, task: Task, fixed: int, *, own_size: bool) -> tuple[Choice, Choice]:
+        """One search for both: the panel of a `fixed` size, which may be 0, and that of the method's own size."""
+        p_value = own = None
+        if own_size:
+            p_value = signal_p_value(task.data.outcome, task.data, task.candidates, self.random_state)
+        if p_value is not None and p_value > HOPELESS:
+            own = Choice(task.required, "found no signal", p_value=p_value)
+        ceiling = self._ceiling(task) if own_size and own is None else 0
+        genes = task.required.tolist()
+        for gene, reason in self._steps(task, max(fixed, ceiling), may_stop=ceiling > 0):
+            if own is None and reason is not None and len(genes) < ceiling:
+                own = Choice(np.array(genes), reason, p_value=p_value)
+            if own is not None and len(genes) >= fixed:
+                break
+            genes.append(gene)
+
+        def cut(size: int, reason: str) -> Choice:
+            is_full = self.max_load is not None and len(genes) < min(size, len(task.candidates))
+            return Choice(np.array(genes[:size], int), _FULL if is_full else reason, p_value=p_value)
+
+        return cut(fixed, Choice.stop_reason), own or cut(ceiling, _LARGEST)
 
     def _choose(self, task: Task) -> Choice:
-        if task.n_genes is not None:
-            return self._grow(task, task.n_genes)
-        p_value = signal_p_value(task.data.outcome, task.data, task.candidates, self.random_state)
-        if p_value > HOPELESS:
-            return Choice(task.required, "found no signal", p_value=p_value)
-        return replace(self._grow(task, _ceiling(len(task.data.classes.names))), p_value=p_value)
+        fixed, own = self._search(task, task.n_genes or 0, own_size=task.n_genes is None)
+        return own if task.n_genes is None else fixed
+
+    def panels(self, data: Data, sizes: Sequence[int | None]) -> list[np.ndarray]:
+        """The chosen columns for each of these values of ``n_genes``, from one search where that gives the same."""
+        if self.max_load is not None:  # the load is shared out among the genes, so each size has its own search
+            return [replace(self, n_genes=size).choose(data).genes for size in sizes]
+        longest = max((size for size in sizes if size is not None), default=0)
+        if None not in sizes or not longest or not isinstance(data.outcome, Classes):
+            return super().panels(data, sizes)
+        with threads(self.n_jobs), serial_blas():
+            task = replace(self, n_genes=longest).task(data)
+            pools = {pool_size(size - len(task.required)) for size in (longest, self._ceiling(task))}
+            if len(pools) > 1 or not len(task.candidates):
+                return super().panels(data, sizes)
+            fixed, own = self._search(task, longest, own_size=True)
+        return [own.genes if size is None else fixed.genes[:size] for size in sizes]
+
+    @staticmethod
+    def separation(task: Task, genes: np.ndarray, n_more: int) -> Separation:
+        """How this method sees any panel, with a pool from which so many more genes could be chosen."""
+        task = replace(task, candidates=np.union1d(task.candidates, genes))
+        return separation_for(task, genes, len(genes) + n_more)
+
+    def _doubt(self, data: Data, choice: Choice) -> str | None:
+        if (doubt := super()._doubt(data, choice)) is not None:
+            return doubt
+        if choice.stop_reason == _FULL and self.n_genes is not None:
+            return f"The panel has {len(choice.genes)} genes, fewer than n_genes={self.n_genes}: {_FULL}."
+        if self.min_markers:
+            quota = Quota(self.task(data), self.min_markers)
+            quota.take(np.setdiff1d(choice.genes, self.task(data).required))
+            if len(short := np.array(data.classes.names)[quota.lacking > 0]):
+                return f"Class {listing(short)} has fewer than {self.min_markers} markers: no more exist, or fit."
+        return None

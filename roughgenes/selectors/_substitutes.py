@@ -1,29 +1,28 @@
 """What it costs to swap one gene of a panel for another."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from .._core.threads import serial_blas
 from .._stats.order import best_first
-from .._stats.separation import one_distance
 from ._base import Task
-from ._panel import separation_for
+from ._panel import PanelSelector
 
 _WHOLE_NUMBERS = ["gene", "substitute", "rank"]
 
 
 def find_substitutes(task: Task, genes: np.ndarray, n_substitutes: int) -> pd.DataFrame:
     """The table of `roughgenes.get.substitutes`, with genes as column numbers."""
-    rows, task = [], replace(task, candidates=np.union1d(task.candidates, genes))
+    rows = []
     with serial_blas():
-        separation = separation_for(task, genes, len(genes) + n_substitutes)
+        separation = PanelSelector.separation(task, genes, len(genes) + n_substitutes)
         panel = np.searchsorted(separation.genes, genes).tolist()
-        whole, others = max(separation.distance(panel), 1e-300), np.setdiff1d(range(len(separation.genes)), panel)
+        whole = max(separation.distance(panel), 1e-300)
+        others = np.setdiff1d(range(len(separation.genes)), panel)
         for gene, place in zip(genes, panel, strict=True):
             rest = [other for other in panel if other != place]
-            distances, dropped = one_distance(separation.squared_if_added(rest)), 1 - separation.distance(rest) / whole
+            distances = separation.one_distance(separation.squared_if_added(rest))
+            dropped = 1 - separation.distance(rest) / whole
             for rank, other in enumerate(others[best_first(distances[others], n_substitutes)], 1):
                 figures = separation.correlations[place, other], distances[other], 1 - distances[other] / whole
                 rows.append((gene, separation.genes[other], rank, *figures, dropped))

@@ -14,6 +14,8 @@ from ..rough import Space, dependency_curve, with_neighbour_radius
 from ..selectors import Choice, Selector
 
 _MOST_SAMPLES = 2000  # the curve only describes the panel, and its cost is quadratic
+_LONG_PANEL = 128  # genes; the cost also grows with these, so a longer panel gets fewer samples...
+_FEWEST_SAMPLES = 500  # ...down to so many
 _CHOSEN_ANEW_UP_TO = 1000  # samples; among more, choosing the genes gains next to nothing on noise
 _N_SHUFFLES = 3
 
@@ -79,26 +81,31 @@ def dependency_columns(data: Data, selector: Selector, choice: Choice) -> tuple[
     if not len(choice.genes):
         return {"dependency": np.zeros(0), "dependency_shuffled": np.zeros(0)}, np.nan
     size = len(choice.genes)
-    if data.n_samples <= _MOST_SAMPLES:
+    choose = chooser(selector, size) if data.n_samples <= _CHOSEN_ANEW_UP_TO else None
+    most = int(np.clip(_MOST_SAMPLES * (_LONG_PANEL / size) ** 0.5, _FEWEST_SAMPLES, _MOST_SAMPLES))
+    if choose is not None or data.n_samples <= most:
         space = some = choice.space or space_of(data, choice.genes)
     else:
         whole = choice.space or Space.min_max(data.logged.matrix.columns(choice.genes), data.y, 0)
-        rows = np.sort(evenly_spaced(canonical_samples(whole.values), _MOST_SAMPLES))
+        rows = np.sort(evenly_spaced(canonical_samples(whole.values), most))
         some = whole.of_samples(rows) if choice.space else with_neighbour_radius(whole.of_samples(rows))
         space = choice.space or some
         data = data.take(rows)
         some = some.with_labels(data.y)
-    shuffled = shuffled_curve(data, some, chooser(selector, size), selector.random_state)
+    shuffled = shuffled_curve(data, some, choose, selector.random_state)
     return {"dependency": _curve(space, size), "dependency_shuffled": shuffled}, float(space.radius)
 
 
-def direction_columns(data: Data, genes: np.ndarray, reference: str) -> pd.DataFrame:
-    """Each gene parts the classes at the widest gap between their means."""
+def direction_columns(data: Data, genes: np.ndarray, reference: str | None) -> pd.DataFrame:
+    """Each gene parts the classes at the widest gap between their means.
+
+    Without a `reference`, the direction is that of the fewer classes against the rest; "up" if they are as many.
+    """
     names = np.array(data.classes.names)
     rows = []
     for means in data.logged.moments.means[:, genes].T:
         ordered = np.sort(means)
         higher = means > ordered[np.diff(ordered).argmax()]
-        direction = "down" if higher[data.classes.names.index(reference)] else "up"
-        rows.append((", ".join(names[higher]), ", ".join(names[~higher]), direction))
+        is_down = higher.mean() > 0.5 if reference is None else higher[data.classes.names.index(reference)]
+        rows.append((", ".join(names[higher]), ", ".join(names[~higher]), "down" if is_down else "up"))
     return pd.DataFrame(rows, columns=["higher_in", "lower_in", "direction"], dtype="category")

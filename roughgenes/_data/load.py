@@ -1,0 +1,16 @@
+"""How much of the counts of each class a gene takes."""
+
+import numpy as np
+
+from .data import Data
+
+
+def loads(data: Data, genes: np.ndarray) -> np.ndarray:
+    """Classes x genes: the share of the class's counts that the gene takes."""
+    if data.expression.kind != "counts":
+        raise ValueError(
+            "Expression and load are shares of the counts, but these values do not look like counts. "
+            "Name the layer of raw counts with layer=, or pass normalize='counts'."
+        )
+    means = data.expression.filled.moments.means
+    return means[:, genes] / np.maximum(means.sum(1, keepdims=True), 1e-300)
