@@ -49,10 +49,11 @@ def test_an_assay_of_the_named_genes_at_another_brightness_is_enough(cohorts):
     panel, new = cohorts
     assay = new[:, sorted(panel.genes + panel.reference_genes)]
     assert assay.n_vars == 18
+    assert panel.predict(assay)["confidence"].equals(panel.predict(new)["confidence"])
     gain = np.random.default_rng(0).uniform(1, 4, (new.n_obs, 1))
     brighter = assay.X + gain if panel.kind == "log" else assay.X * 10**gain
     for other in (with_values(assay, brighter), with_values(assay, sparse.csr_matrix(assay.X)), assay.to_df()):
-        pd.testing.assert_frame_equal(panel.predict(other), panel.predict(new), rtol=1e-5)
+        pd.testing.assert_frame_equal(panel.predict(other), panel.predict(assay), rtol=1e-5)
 
 
 def test_genes_are_matched_by_symbol_across_platforms(cohorts):
@@ -122,14 +123,15 @@ def test_a_saved_panel_predicts_the_same(cohorts, tmp_path):
 
 
 def test_files_of_format_1_still_open():
-    calls = rg.Panel.load(STORED / "panel-1.json").predict(rg.datasets.golub()[1::2])
+    calls = rg.Panel.load(STORED / "panel-1.json").predict(rg.datasets.golub()[1::2]).iloc[:, :3]
     expected = pd.read_csv(STORED / "panel-1-calls.csv", index_col=0)
     pd.testing.assert_frame_equal(calls.astype({"predicted": str}), expected, check_dtype=False, check_index_type=False)
     adata = ad.read_h5ad(STORED / "results-1.h5ad")
     assert set(rg.get.panel(adata).index) == set(adata.var_names[adata.var["reduct"]])
     calls = rg.get.predictions(adata).groupby("method", sort=False)["correct"].mean()
     assert calls.tolist() == pytest.approx(rg.get.evaluation(adata)["accuracy"].tolist())
-    assert all(len(getattr(rg.get, name)(adata)) for name in set(rg.get.__all__) - {"boundary"})
+    tables = "comparison confusion evaluation frequency panel predictions recall reducts rough_view substitutes"
+    assert all(len(getattr(rg.get, name)(adata)) for name in tables.split())
 
 
 @pytest.mark.parametrize(

@@ -85,3 +85,10 @@ def test_cohorts(run):
     result = run("cohorts")
     assert result["calls"]["correct"].mean() > 0.75
     assert len(result["refusals"]) == 2
+
+
+def test_platforms(run):
+    result = run("platforms")
+    assert rg.get.panel(result["adata"]).index.str.startswith("MARKER").mean() > 0.8
+    assert (rg.get.by_study(result["adata"])["balanced_accuracy"] > 0.8).all()
+    assert (result["accuracy"] > 0.8).all()

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._data.studies import kind_of
+from .._validation.by_study import study_table
 from .._validation.folds import HeldOut
 from .._validation.summary import frequency_table, summarise
 from .options import Inputs
@@ -28,11 +30,12 @@ def store_evaluation(
         key,
         inputs,
         {"protocol": "honest", **params, "n_splits": len(n_tested)},
-        kind=inputs.data.expression.kind,
+        kind=kind_of(inputs.data),
         table=table.assign(**columns),
         frequency=frequency,
         samples=adata.obs_names[inputs.rows].to_numpy(object),
         tested=asdict(held_out.resampling),
         fold=np.repeat(np.arange(1, len(n_tested) + 1), n_tested),
         **measures.stored,
+        **({} if inputs.data.design.studies is None else {"by_study": study_table(held_out)}),
     )

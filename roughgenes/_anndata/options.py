@@ -10,6 +10,8 @@ from anndata import AnnData
 
 from .._core.checks import check_choice
 from .._data import Data
+from .._data.ranks import RANKS
+from .._data.studies import check_data
 from .columns import gene_mask, names_list, obs_column
 from .outcomes import OutcomeColumns, outcome_columns, stored_outcome_columns
 from .subjects import find_subject_column, subject_ids, subjects_in_ids
@@ -32,6 +34,7 @@ class DataOptions:
     _: KW_ONLY
     classes: Sequence[Any] | None = None
     subject: Subject = None
+    study: str | None = None
     covariates: str | Sequence[str] | None = None
     candidates: str | None = None
     normalize: str | None = "auto"
@@ -41,7 +44,7 @@ class DataOptions:
     @classmethod
     def from_params(cls, params: Mapping[str, Any], mask_var: Any = None) -> "DataOptions":
         """Those with which a stored result was made."""
-        names = ("covariates", "candidates", "normalize", "layer")
+        names = ("study", "covariates", "candidates", "normalize", "layer")
         subject = params.get("subject", None if params.get("subjects_in_ids") else False)
         return cls(
             stored_outcome_columns(params),
@@ -63,15 +66,17 @@ class DataOptions:
 
     def read(self, adata: AnnData) -> Inputs:
         check_choice("candidates", self.candidates, [None, "limma"])
-        expression = read_expression(adata, self.layer, self.normalize)
+        expression = read_expression(adata, self.layer, "auto" if self.normalize == RANKS else self.normalize)
         columns = outcome_columns(self.groupby, self.classes)
         outcome, kept = columns.read(adata)
-        subjects, of_subjects = self._subjects(adata, kept, outcome.strata, columns.names)
+        subjects, of_subjects = self._subjects(adata, kept, outcome.strata, [*columns.names, *names_list(self.study)])
         covariates = {name: obs_column(adata, name, "covariates").array for name in names_list(self.covariates)}
-        data = Data.check(
+        data = check_data(
             expression,
             outcome,
             kept,
+            study=None if self.study is None else obs_column(adata, self.study, "study"),
+            ranks=self.normalize == RANKS,
             subject=subjects,
             covariates=pd.DataFrame(covariates) if covariates else None,
             mask=gene_mask(adata, self.mask_var),
@@ -83,5 +88,5 @@ class DataOptions:
         data.announce()
         params = {**columns.params(outcome), "outcome": outcome.kind, **of_subjects}
         params |= {"covariates": list(covariates) or None, "candidates": self.candidates}
-        params |= {"normalize": self.normalize, "layer": self.layer}
+        params |= {"study": self.study, "normalize": self.normalize, "layer": self.layer}
         return Inputs(data, kept if data.kept is None else data.kept, columns, params)

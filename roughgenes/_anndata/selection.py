@@ -15,7 +15,7 @@ from .._models.classifiers import SAVED_CLASSIFIER
 from .._models.linear import LinearLearner
 from .._models.procedure import Procedure
 from .._validation.folds import HeldOut, run_folds
-from .._validation.splits import affordable_folds, make_splits, usual_repeats
+from .._validation.splits import make_splits, usual_cv, usual_repeats
 from ..selectors import Selector, by_name
 from .leaks import gene_sets, refuse_leaks
 from .options import DataOptions, Inputs
@@ -47,7 +47,7 @@ class Selection:
 
     def procedure(self, **model_options: Any) -> Procedure:
         """That of `select`, with the model of a saved panel."""
-        learner = LinearLearner(findable(self.adata.var), **model_options)
+        learner = LinearLearner(findable(self.adata.var), with_profiles=True, **model_options)
         return Procedure.of(self.record["params"]["method"], self.selector, (None,), {SAVED_CLASSIFIER: learner})
 
     def estimate(
@@ -66,7 +66,7 @@ class Selection:
             return self._estimates[key]
         procedure = self.procedure(**model_options)
         refuse_leaks(self.adata, self.inputs, list(gene_sets(self.data, [procedure])))
-        splits = make_splits(self.data, affordable_folds(self.data), n_repeats, self.selector.random_state)
+        splits = make_splits(self.data, usual_cv(self.data), n_repeats, self.selector.random_state)
 
         def run(size: int | None) -> HeldOut:
             sizes = tuple(dict.fromkeys([size, *other_sizes]))

@@ -1,3 +1,3 @@
 """Models: fitted on a few genes, they score new samples. One procedure makes them for the folds and for the file."""
 
-from . import _index_outcomes  # noqa: F401
+from . import _index_outcomes, transfer  # noqa: F401

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,8 @@ from sklearn.base import clone
 from .._core.checks import check_choice
 from .._core.matrix import Matrix
 from .._data import Data, Expression
+from .._data.studies import PooledData, as_measured
+from .linear import LinearLearner
 from .protocol import Reading
 
 SAVED_CLASSIFIER = "lda"
@@ -49,14 +51,13 @@ class _Normalizer:
 
 @dataclass(frozen=True)
 class EstimatorModel:
-    genes: np.ndarray
-    normalizer: _Normalizer
+    values_of: Callable[[Expression], np.ndarray]
     mean: np.ndarray
     deviation: np.ndarray
     estimator: Any
 
     def read(self, new: Expression) -> Reading:
-        values = (self.normalizer.columns(new, self.genes) - self.mean) / self.deviation
+        values = (self.values_of(new) - self.mean) / self.deviation
         predicted = self.estimator.predict(values)
         if hasattr(self.estimator, "predict_proba"):
             scores = self.estimator.predict_proba(values)
@@ -73,13 +74,37 @@ class EstimatorLearner:
     is_foreign: ClassVar[bool] = True
 
     def prepare(self, data: Data, excluded: np.ndarray) -> Callable[[np.ndarray], EstimatorModel]:
-        return partial(self._fit, data, _Normalizer(data.expression))
+        return partial(self._fit, data, _scaling(data, excluded))
 
-    def _fit(self, data: Data, normalizer: _Normalizer, genes: np.ndarray) -> EstimatorModel:
-        genes = np.sort(genes)  # as a selector's `transform` gives them
-        values = data.without_covariates(data.expression.normalized.matrix.columns(genes, copies=6))
+    def _fit(self, data: Data, scaling: "Scaling", genes: np.ndarray) -> EstimatorModel:
+        values, values_of = scaling(np.sort(genes))  # in the order that a selector's `transform` gives
+        values = data.without_covariates(values)
         mean = values.mean(0, dtype=float).astype(values.dtype)
         deviation = np.where(np.ptp(values, axis=0) > 0, values.std(0, dtype=float), 1).astype(values.dtype)
         return EstimatorModel(
-            genes, normalizer, mean, deviation, clone(self.estimator).fit((values - mean) / deviation, data.y)
+            values_of, mean, deviation, clone(self.estimator).fit((values - mean) / deviation, data.y)
         )
+
+
+#: From genes to their training values, and to the function that gives those of new samples.
+Scaling = Callable[[np.ndarray], tuple[np.ndarray, Callable[[Expression], np.ndarray]]]
+
+
+@singledispatch
+def _scaling(data: Data, excluded: np.ndarray) -> Scaling:
+    normalizer = _Normalizer(data.expression)
+    matrix = data.expression.normalized.matrix
+    return lambda genes: (matrix.columns(genes, copies=6), partial(normalizer.columns, genes=genes))
+
+
+@_scaling.register
+def _pooled_scaling(data: PooledData, excluded: np.ndarray) -> Scaling:
+    """Across studies there is no scale but that of the saved model."""
+    fit = LinearLearner().prepare(data, excluded)
+    training = as_measured(data, np.arange(data.n_samples))
+
+    def scaling(genes: np.ndarray) -> tuple[np.ndarray, Callable[[Expression], np.ndarray]]:
+        model = fit(genes)
+        return model.scaled(training), model.scaled
+
+    return scaling

@@ -1,20 +1,33 @@
 """The model that is saved: a scale, and linear scores on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial, singledispatch
-from typing import ClassVar
+from typing import Any, ClassVar, Protocol
 
+import msgspec
 import numpy as np
 
 from .._core.checks import check_count
 from .._data import Classes, Data, Expression, Outcome
 from .._data.covariates import residuals
-from .lda import shrunken_lda
+from .._stats.order import evenly_spaced
+from .lda import shrinkage_for, shrunken_lda
 from .parts import Part, require, require_shape
+from .profiles import MOST_REFERENCE, Profiles, profile_genes
 from .protocol import Reading
 from .reference import ReferenceChooser
-from .scale import ReferenceScale
+
+_MOST_CORRELATED = 100  # genes; a larger panel keeps no correlations, and can lose a gene at little cost anyway
+_MOST_PROFILED = 3000  # samples
+
+
+class Scale(Protocol):
+    """Puts panel genes on a model's scale, each sample by its own reference genes."""
+
+    def apply(self, values: np.ndarray, reference: np.ndarray) -> np.ndarray: ...
+
+    def slope(self, reference: np.ndarray) -> np.ndarray: ...
 
 
 class Linear(Part, frozen=True):
@@ -24,6 +37,9 @@ class Linear(Part, frozen=True):
     intercepts: np.ndarray
     means: np.ndarray  # scores x genes: each class's centre, or that of all samples
     spread: np.ndarray  # by gene, about those centres
+    correlations: np.ndarray | None = (
+        None  # genes x genes, shrunken: by them a missing gene is predicted from the others
+    )
 
     def __post_init__(self) -> None:
         require(self.weights.ndim == 2, "weights should be a table")
@@ -31,6 +47,8 @@ class Linear(Part, frozen=True):
         require_shape(self.weights.shape[:1], intercepts=self.intercepts)
         require_shape(self.weights.shape[1:], spread=self.spread)
         require((self.spread > 0).all(), "spread should be positive")
+        if self.correlations is not None:
+            require_shape(self.spread.shape * 2, correlations=self.correlations)
 
     def imputed(self, values: np.ndarray) -> np.ndarray:
         """A missing value takes the point between the centres, which favours none."""
@@ -46,6 +64,17 @@ class Linear(Part, frozen=True):
         values = self.imputed(values)
         return np.sqrt(np.min([(((values - mean) / self.spread) ** 2).mean(1) for mean in self.means], axis=0))
 
+    def read(self, scale: Scale, values: np.ndarray) -> Reading:
+        """`values` are the panel genes and then the reference genes, as given."""
+        genes, reference = np.split(values.astype(float), [len(self.spread)], axis=1)
+        scaled = scale.apply(genes, reference)
+        scores = self.scores(scaled)
+        missing = np.isnan(scaled).mean(1)
+        if reference.size:
+            missing = np.maximum(missing, np.isnan(reference).mean(1))
+        checks = {"distance": self.distance(scaled), "slope": scale.slope(reference), "missing": missing}
+        return Reading(scores, scores.argmax(1), checks)
+
 
 @singledispatch
 def fit_linear(outcome: Outcome, values: np.ndarray, data: Data) -> Linear:
@@ -58,27 +87,70 @@ def _fit_discriminant(outcome: Classes, values: np.ndarray, data: Data) -> Linea
     return Linear(*shrunken_lda(values, outcome.codes))
 
 
-def read_linear(scale: ReferenceScale, linear: Linear, values: np.ndarray) -> Reading:
-    """`values` are the panel genes and then the reference genes, as given."""
-    genes, reference = np.split(values.astype(float), [len(linear.spread)], axis=1)
-    scaled = scale.apply(genes, reference)
-    scores = linear.scores(scaled)
-    missing = np.isnan(scaled).mean(1)
-    if reference.size:
-        missing = np.maximum(missing, np.isnan(reference).mean(1))
-    checks = {"distance": linear.distance(scaled), "slope": scale.slope(reference), "missing": missing}
-    return Reading(scores, scores.argmax(1), checks)
+@singledispatch
+def fit_for_other_studies(outcome: Outcome, values: np.ndarray, data: Data, extra_variance: Any) -> Linear:
+    """As `fit_linear`, where another study is expected to add this variance to each gene."""
+    return fit_linear(outcome, values, data)
+
+
+@fit_for_other_studies.register
+def _fit_cautious_discriminant(outcome: Classes, values: np.ndarray, data: Data, extra_variance: Any) -> Linear:
+    return Linear(*shrunken_lda(values, outcome.codes, extra_variance))
+
+
+def fitted_linear(data: Data, values: np.ndarray, extra_variance: Any = None) -> Linear:
+    """On the scaled panel genes of the samples of `data`."""
+    values = data.without_covariates(values)
+    if extra_variance is None:
+        linear = fit_linear(data.outcome, values, data)
+    else:
+        linear = fit_for_other_studies(data.outcome, values, data, extra_variance)
+    if values.shape[1] > _MOST_CORRELATED:
+        return linear
+    deviations = (values - linear.means[data.outcome.groups]) / linear.spread
+    correlations = (1 - shrinkage_for(*values.shape)) * deviations.T @ deviations / len(values)
+    np.fill_diagonal(correlations, 1)
+    return msgspec.structs.replace(linear, correlations=correlations.round(4))
+
+
+def filled_with_means(values: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(values)
+    return values if known.all() else np.where(known, values, values.sum(0, where=known) / np.maximum(known.sum(0), 1))
 
 
 @dataclass(frozen=True)
 class LinearModel:
     genes: np.ndarray  # columns of the training data
     reference: np.ndarray
-    scale: ReferenceScale
+    scale: Any
     linear: Linear
+    profiles: Profiles | None = None
+    profiled: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the genes of the profiles
 
     def read(self, new: Expression) -> Reading:
-        return read_linear(self.scale, self.linear, new.raw.columns(np.concatenate([self.genes, self.reference])))
+        values = new.raw.columns(np.concatenate([self.genes, self.reference, self.profiled]))
+        return read_with_profiles(self.scale, self.linear, self.profiles, values)
+
+    def scaled(self, new: Expression) -> np.ndarray:
+        values = new.raw.columns(np.concatenate([self.genes, self.reference])).astype(float)
+        return self.linear.imputed(self.scale.apply(*np.split(values, [len(self.genes)], axis=1)))
+
+
+def read_with_profiles(scale: Scale, linear: Linear, profiles: Profiles | None, values: np.ndarray) -> Reading:
+    """`values` are the panel genes, the reference genes and the profiles' genes, as given."""
+    if profiles is None:
+        return linear.read(scale, values)
+    own, profiled = np.split(values, [values.shape[1] - profiles.means.shape[1]], axis=1)
+    reading = linear.read(scale, own)
+    return reading._replace(
+        checks=reading.checks | profiles.checks(*_scaled(scale, profiled, own[:, len(linear.spread) :]))
+    )
+
+
+def _scaled(scale: Scale, profiled: np.ndarray, reference: np.ndarray) -> list[np.ndarray]:
+    """The profiles' genes and the first reference genes, on the model's scale."""
+    values = np.hstack([profiled, reference[:, :MOST_REFERENCE]], dtype=float)
+    return np.split(scale.apply(values, reference.astype(float)), [profiled.shape[1]], axis=1)
 
 
 def _sensitivity(data: Data, genes: np.ndarray) -> float:
@@ -95,6 +167,7 @@ class LinearLearner:
 
     findable: np.ndarray | None = None  # by gene: new data can be matched on it
     n_reference: int | None = None
+    with_profiles: bool = False  # they change no call, so only a panel that is saved needs them
     is_foreign: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -104,14 +177,33 @@ class LinearLearner:
     def prepare(self, data: Data, excluded: np.ndarray) -> Callable[[np.ndarray], LinearModel]:
         allowed = np.ones(data.n_genes, bool) if self.findable is None else self.findable.copy()
         allowed[excluded] = False
-        return partial(self._fit, data, ReferenceChooser(data, allowed))
+        return prepare_linear(data, self, allowed)
 
-    def _fit(self, data: Data, chooser: ReferenceChooser, genes: np.ndarray) -> LinearModel:
-        takes_all = len(genes) >= data.eligible.sum()  # no gene is left to serve, so the sensitivity is not needed
-        reference, scale = chooser.choose(genes, 0 if takes_all else _sensitivity(data, genes), self.n_reference)
-        measured = data.expression.raw.columns(np.concatenate([genes, reference]), copies=8)
-        values = scale.apply(*np.split(measured.astype(float), [len(genes)], axis=1))
-        known = ~np.isnan(values)
-        if not known.all():
-            values = np.where(known, values, values.sum(0, where=known) / np.maximum(known.sum(0), 1))
-        return LinearModel(genes, reference, scale, fit_linear(data.outcome, data.without_covariates(values), data))
+
+@singledispatch
+def prepare_linear(data: Data, learner: LinearLearner, allowed: np.ndarray) -> Callable[[np.ndarray], Any]:
+    """`allowed` are the genes that may serve as reference genes."""
+    return partial(_fit, learner, ReferenceChooser(data, allowed))
+
+
+def _fit(learner: LinearLearner, chooser: ReferenceChooser, genes: np.ndarray) -> LinearModel:
+    data = chooser.data
+    takes_all = len(genes) >= data.eligible.sum()  # no gene is left to serve, so the sensitivity is not needed
+    reference, scale = chooser.choose(genes, 0 if takes_all else _sensitivity(data, genes), learner.n_reference)
+    measured = data.expression.raw.columns(np.concatenate([genes, reference]), copies=8)
+    values = filled_with_means(scale.apply(*np.split(measured.astype(float), [len(genes)], axis=1)))
+    model = LinearModel(genes, reference, scale, fitted_linear(data, values))
+    return _with_profiles(model, data, chooser.allowed) if learner.with_profiles else model
+
+
+def _with_profiles(model: LinearModel, data: Data, allowed: np.ndarray) -> LinearModel:
+    genes, n_markers = profile_genes(data, allowed, model.genes)
+    groups = data.outcome.groups
+    each = _MOST_PROFILED // (groups.max() + 1) + 1
+    rows = np.sort(np.concatenate([evenly_spaced(np.flatnonzero(groups == code), each) for code in np.unique(groups)]))
+    matrix = data.expression.raw if len(rows) == len(groups) else data.expression.raw.take_samples(rows)
+    measured = np.split(matrix.columns(np.concatenate([genes, model.reference])), [len(genes)], axis=1)
+    values, reference = map(filled_with_means, _scaled(model.scale, *measured))
+    with_level = model.scale.kind == "log" and not len(model.reference)
+    profiles = Profiles.fit(values, reference, groups[rows], n_markers, with_level=with_level)
+    return replace(model, profiles=profiles, profiled=genes)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._data import Data, gene_positions
+from .._data.studies import with_normalize
 from ..selectors import Selector
 from .protocol import Learner, Model
 
@@ -54,9 +55,7 @@ class Procedure:
     def normalized(self, data: Data) -> Data:
         """A selector's own `normalize` holds for the whole procedure."""
         normalize = self.selector.normalize if isinstance(self.selector, Selector) else "auto"
-        if normalize in ("auto", data.expression.normalize):
-            return data
-        return replace(data, expression=replace(data.expression, normalize=normalize))
+        return data if normalize == "auto" else with_normalize(data, normalize)
 
     def listed(self, data: Data, parameter: str) -> np.ndarray:
         """The columns that the selector's `include` or `exclude` names."""

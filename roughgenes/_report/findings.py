@@ -17,7 +17,7 @@ from .._anndata.selection import Selection
 from .._core.checks import CannotEstimate
 from .._models.procedure import Procedure
 from .._validation.classification import credit
-from .._validation.splits import affordable_folds, usual_repeats
+from .._validation.splits import cv_name, usual_cv, usual_repeats
 from ..selectors import SNR
 
 BASELINE = "top SNR"
@@ -51,7 +51,7 @@ def _estimate(selection: Selection, scratch: AnnData, n_repeats: int | None, n_j
     data, own = selection.data, selection.procedure()
     selector = selection.selector
     n_repeats = n_repeats or usual_repeats(data)
-    n_folds = affordable_folds(data)
+    cv = usual_cv(data)
     curve = [n for n in _CURVE_SIZES if len(own.listed(data, "include")) <= n <= data.eligible.sum()]
     size = len(selection.genes) or selector.n_genes or min(_BASELINE_SIZE, data.n_genes)
     top_snr = SNR(size, include=selector.include, exclude=selector.exclude)
@@ -59,11 +59,12 @@ def _estimate(selection: Selection, scratch: AnnData, n_repeats: int | None, n_j
     held_out = selection.estimate(n_repeats=n_repeats, n_jobs=n_jobs, other_sizes=curve, others=[baseline])
 
     key = f"{SELECTION}_report"
-    record = store_evaluation(scratch, key, selection.inputs, held_out, {"cv": f"{n_folds}-fold"})
+    record = store_evaluation(scratch, key, selection.inputs, held_out, {"cv": cv_name(cv)})
     rows = get.evaluation(scratch, key=key).drop_duplicates("method")
     ours, theirs = credit(record["predicted"][rows.index], held_out.resampling.truth, data.outcome.n_scores)
     gain = {name: value[0] for name, value in held_out.resampling.paired((ours - theirs)[None]).items()}
     predictions = get.predictions(scratch, key=key).iloc[: len(ours)].assign(row=held_out.samples)
+    n_folds = len(held_out.splits) // n_repeats
     return Estimate(n_folds, n_repeats, key, rows, gain, predictions, held_out.rows[0].size != own.sizes[0])
 
 

@@ -16,6 +16,20 @@ def credit(predicted: np.ndarray, truth: np.ndarray, n_classes: int) -> np.ndarr
     return np.where(predicted == NO_CALL, 1 / n_classes, predicted == truth)
 
 
+def balanced_weights(truth: np.ndarray, studies: np.ndarray | None) -> np.ndarray:
+    """By prediction. The classes weigh the same inside each study, or knowing a study's commonest class would score.
+
+    A study counts by its information, so one of a single class counts only if there is no other.
+    """
+    studies = np.zeros(len(truth), int) if studies is None else studies
+    sizes = np.zeros((studies.max() + 1, truth.max() + 1))
+    np.add.at(sizes, (studies, truth), 1)
+    n_present = (sizes > 0).sum(1)
+    information = n_present * (n_present - 1) / (1 / np.where(sizes > 0, sizes, np.inf)).sum(1).clip(1e-12)
+    shares = information if information.any() else sizes.sum(1)
+    return (shares / shares.sum() / n_present.clip(1))[studies] / sizes[studies, truth]
+
+
 def _auc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """By row: the mean AUC of each class that is there against the rest. `scores` is rows x samples x classes."""
     present = np.unique(truth)
@@ -33,9 +47,13 @@ def _against_the_rest(held_out: HeldOut, index: int) -> np.ndarray:
     return log_softmax(scores, axis=1)
 
 
-def _mean_auc(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
+def _mean_auc(held_out: HeldOut, truth: np.ndarray, studies: np.ndarray | None) -> np.ndarray:
     """Fold by fold, since scores of different models are not on one scale; pooled if a fold lacks a class."""
     scores = np.array([_against_the_rest(held_out, row) for row in range(len(held_out.rows))])
+    if studies is not None:
+        weights = np.bincount(studies, balanced_weights(truth, studies))
+        by_study = [_auc(scores[:, studies == code], truth[studies == code]) for code in np.flatnonzero(weights)]
+        return np.average(by_study, 0, weights[weights > 0])
     ends = np.cumsum([len(split.test) for split in held_out.splits])[:-1]
     folds = list(zip(np.split(scores, ends, axis=1), np.split(truth, ends), strict=True))
     if all(len(np.unique(of_fold)) == len(np.unique(truth)) for _, of_fold in folds):
@@ -49,14 +67,18 @@ def _measure(outcome: Classes, held_out: HeldOut, stability: np.ndarray) -> Meas
     n_classes = len(outcome.names)
     predicted = np.array([held_out.predicted(row) for row in range(len(held_out.rows))])
     earned = credit(predicted, resampling.truth, n_classes)
+    studies = None if held_out.data.design.studies is None else held_out.data.design.studies[held_out.samples]
     columns: dict[str, np.ndarray] = {}
 
     def add(name: str, value: np.ndarray, effective_size: np.ndarray, chance: float) -> None:
         low, high = resampling.interval(value, effective_size, chance, stability)
         columns.update({name: value, f"{name}_low": low, f"{name}_high": high})
 
-    for name, weights in [("accuracy", resampling.plain), ("balanced_accuracy", resampling.balanced)]:
+    for name, weights in [
+        ("accuracy", resampling.plain),
+        ("balanced_accuracy", balanced_weights(resampling.truth, studies)),
+    ]:
         effective_size = resampling.effective_size(earned, weights)
         add(name, np.round(earned @ weights, 12), effective_size, 1 / n_classes)
-    add("auc", _mean_auc(held_out, resampling.truth), effective_size / AUC_VARIANCE, 0.5)
+    add("auc", _mean_auc(held_out, resampling.truth, studies), effective_size / AUC_VARIANCE, 0.5)
     return Measures(columns, "balanced_accuracy", {"predicted": predicted.astype(np.min_scalar_type(-n_classes))})

@@ -13,6 +13,7 @@ from sklearn import config_context
 from .._core.progress import tracked
 from .._core.threads import serial_blas, serial_openmp, threads
 from .._data import Data, Expression, Split
+from .._data.studies import as_measured
 from .._models.procedure import Procedure
 from .._models.protocol import NO_CALL, Reading
 from .._stats.uncertainty import Resampling
@@ -62,7 +63,7 @@ class HeldOut:
         return np.concatenate([trial.reading.predicted for trial in self.trials[row]])
 
     def check(self, name: str, row: int = 0) -> np.ndarray:
-        """One of the model's checks, over the folds that had a model."""
+        """One of the model's checks, over the folds that made it."""
         return np.concatenate([trial.reading.checks.get(name, np.zeros(0)) for trial in self.trials[row]])
 
     def is_mostly_empty(self, row: int = 0) -> bool:
@@ -118,7 +119,7 @@ def _run_fold(
     with threads(n_threads), serial_blas(), serial_openmp(), config_context(assume_finite=True):
         train = data.take(split.train)
         assayed = train if assay is None else replace(train, expression=assay.take(split.train))
-        test = (assay or data.expression).take(split.test)
+        test = as_measured(data, split.test) if assay is None else assay.take(split.test)
         return [trial for procedure in procedures for trial in _trials(procedure, data, train, assayed, test, fold)]
 
 

@@ -9,10 +9,13 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from .._core.checks import CannotEstimate, check_count, listing
 from .._data import Data, Split
+from .._data.studies import FEWEST_IN_STUDY, PooledData, can_pool
+from .._models.cohort import fewest_in_cohort
 
 USUAL_FOLDS = 5
 BOOTSTRAP_REPEATS = 50
-SCHEMES = ("loo", "bootstrap")
+BY_STUDY = "leave one study out"
+SCHEMES = ("loo", "bootstrap", BY_STUDY)
 _REPEATED_BELOW = 500  # samples; with more, one round of folds is steady enough
 
 
@@ -45,13 +48,51 @@ def affordable_folds(data: Data) -> int:
     return min(USUAL_FOLDS, _limiting_stratum(data)[1])
 
 
+def _by_study(data: Data) -> list[Split]:
+    """Each study that is large enough to have a scale of its own, and that the others can teach, is tested once."""
+    studies, units = data.design.studies, data.units
+    if not isinstance(data, PooledData) or studies is None:
+        raise ValueError(f"cv={BY_STUDY!r} needs study= with several studies.")
+    fewest = 1 if data.background is not None else fewest_in_cohort(data.outcome.n_scores)
+    splits = []
+    for code in np.flatnonzero(np.bincount(studies) >= fewest):
+        is_tested = studies == code
+        train = np.flatnonzero(~np.isin(units, units[is_tested]))  # a subject may be in two studies
+        train = train[np.bincount(studies[train], minlength=code + 1)[studies[train]] >= FEWEST_IN_STUDY]
+        if can_pool(data.outcome.terms[train], studies[train]):
+            splits.append(Split(train, np.flatnonzero(is_tested)))
+    return splits
+
+
+def usual_cv(data: Data) -> int | str:
+    return BY_STUDY if data.design.studies is not None and _by_study(data) else affordable_folds(data)
+
+
+def cv_name(cv: int | str) -> str:
+    return cv if isinstance(cv, str) else f"{cv}-fold"
+
+
 def usual_repeats(data: Data) -> int:
-    return 3 if data.n_samples < _REPEATED_BELOW else 1
+    return 3 if data.n_samples < _REPEATED_BELOW and usual_cv(data) != BY_STUDY else 1
+
+
+def _study_splits(data: Any) -> list[Split]:
+    splits = _by_study(data)
+    tested = {data.studies[split.test[0]] for split in splits}
+    if untested := [name for name in data.study_values if name not in tested]:
+        warnings.warn(
+            f"Study {listing(untested)} is only trained on: it is too small for a scale of its own, or the other "
+            "studies cannot do without it.",
+            stacklevel=2,
+        )
+    return splits
 
 
 def _k_fold(data: Data, n_folds: int, seed: int) -> list[Split]:
     splitter = StratifiedKFold if data.subjects is None else StratifiedGroupKFold
     strata = data.outcome.strata
+    if data.design.studies is not None:  # every training part then has the scale of every study
+        strata = np.unique(strata * data.n_samples + data.design.studies, return_inverse=True)[1]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # `usable` sees to that
         parts = splitter(n_folds, shuffle=True, random_state=seed).split(strata, strata, data.subjects)
@@ -141,6 +182,8 @@ def make_splits(data: Data, cv: Any, n_repeats: int | None, random_state: int | 
         check_count("cv", cv, 2)
         _require_units(data, cv, f"{cv} folds")
         splits = [split for repeat in range(n_repeats or 1) for split in _k_fold(data, cv, seed + repeat)]
+    elif cv == BY_STUDY:
+        splits = _study_splits(data)
     elif cv == "loo":
         splits = _leave_one_out(data.units)
     elif cv == "bootstrap":

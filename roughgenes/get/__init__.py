@@ -3,9 +3,11 @@
 from ._evaluation import comparison, confusion, evaluation, frequency, predictions, recall
 from ._rough import boundary, reducts, rough_view
 from ._selection import panel, substitutes
+from ._studies import by_study
 
 __all__ = [
     "boundary",
+    "by_study",
     "comparison",
     "confusion",
     "evaluation",

@@ -9,7 +9,9 @@ import numpy as np
 
 from .._models.linear import Linear
 from .._models.parts import Part, require
+from .._models.profiles import Profiles
 from .._models.scale import ReferenceScale
+from .._models.transfer import RankScale, StudiesScale
 from ._genes import Gene
 from ._index_outcomes import Output
 from ._limits import Limits
@@ -24,15 +26,24 @@ class Contents(Part, frozen=True):
     panel: list[Gene]
     reference: list[Gene]
     provenance: dict[str, Any]
-    scale: ReferenceScale
+    scale: ReferenceScale | RankScale | StudiesScale
     model: Linear
     output: Output
     limits: Limits
+    profiles: Profiles | None = None
+    profiled: list[Gene] = []  # the genes of the profiles  # noqa: RUF012
 
     def __post_init__(self) -> None:
         require(self.model.weights.shape == (self.output.n_scores, len(self.panel)), "the weights do not fit the genes")
         require(len(self.panel), "it has no genes")
-        require(len(self.scale.levels) == len(self.reference), "the levels do not fit the reference genes")
+        if isinstance(self.scale, StudiesScale):
+            for study in self.scale.studies:
+                require(len(study.baseline) == len(self.panel), "a study's baseline does not fit the genes")
+                require(np.isin(study.reference, range(len(self.reference))).all(), "a study's reference is amiss")
+        else:
+            require(len(self.scale.levels) == len(self.reference), "the levels do not fit the reference genes")
+        n_profiled = 0 if self.profiles is None else self.profiles.means.shape[1]
+        require(n_profiled == len(self.profiled), "the profiles do not fit their genes")
         require(isinstance(self.provenance.get("gene_ids_sha256"), str), "provenance is amiss")
 
 

@@ -1,5 +1,7 @@
 """The public face of a saved panel."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,20 +11,22 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata.columns import values_of
+from .._anndata.columns import names_list, obs_column
+from .._anndata.records import check_target
 from .._anndata.selection import reopen
-from .._core.checks import check_choice, listing
-from .._core.containers import as_matrix
+from .._core.checks import listing
 from .._core.threads import serial_blas, threads
-from .._data.view import check_finite
-from .._models.linear import read_linear
+from .._data.levels import factorize
 from ..io import write_whole
+from ._bridging import bridged
+from ._dropping import without_genes
 from ._file import Contents, dumps, loads
-from ._genes import locate
+from ._prediction import VALUES, Predictor
+from ._samples import NewSamples
 from ._training import train
 
 _LARGEST_FILE = 2**28
-_VALUES = {"counts": "unlogged counts", "intensities": "unlogged intensities", "log": "log values"}
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,8 +41,8 @@ class Panel:
     >>> adata = rg.datasets.golub()
     >>> train, new = adata[::2].copy(), adata[1::2]
     >>> rg.tl.select(train, "label", n_genes=5)
-    >>> list(rg.Panel.from_adata(train).predict(new))
-    ['predicted', 'confidence', 'boundary']
+    >>> rg.Panel.from_adata(train).predict(new)["predicted"].iloc[0]
+    'ALL'
     """
 
     _contents: Contents
@@ -50,8 +54,9 @@ class Panel:
 
     @property
     def reference_genes(self) -> list[str]:
-        """The ids of the stable genes by which each sample's brightness or depth is removed."""
-        return [gene.id for gene in self._contents.reference]
+        """The ids of the further genes by which each sample's brightness or depth is removed, or it is ranked."""
+        own = {gene.column for gene in self._contents.panel}
+        return [gene.id for gene in self._contents.reference if gene.column not in own]
 
     @property
     def classes(self) -> list[str]:
@@ -71,7 +76,7 @@ class Panel:
     def __repr__(self) -> str:
         return (
             f"Panel of {len(self.genes)} genes and {len(self.reference_genes)} reference genes "
-            f"for {self._contents.output}, on {_VALUES[self.kind]}"
+            f"for {self._contents.output}, on {VALUES.get(self.kind, self.kind)}"
         )
 
     @classmethod
@@ -98,49 +103,145 @@ class Panel:
         self,
         adata: AnnData | pd.DataFrame,
         *,
+        adapt: str | None = None,
+        study: str | None = None,
         layer: str | None = None,
         symbols: str | None = None,
+        gene_map: Mapping[str, str] | None = None,
+        missing: str = "error",
         outliers: str = "error",
+        normalize: str | None = "auto",
+        **options: Any,
     ) -> pd.DataFrame:
-        """Classify samples, each by its own values alone.
+        """Classify samples: each by its own values alone, unless ``adapt`` is given.
+
+        Values on another scale than the training samples' are refused, with the call that will work.
 
         Parameters
         ----------
         adata
-            Samples in rows, with the kind of values that the panel was trained on. Genes may be in any order;
-            they are matched by id, or else by symbol.
+            Samples in rows. Genes may be in any order. They are matched by id, also without a version suffix or
+            after R's ``make.names``, or else by symbol.
+        adapt
+            ``"cohort"`` puts the samples on a scale of their own, whatever their platform, from their values of
+            `genes` and `reference_genes`. It reads no labels, and needs ten samples that are not all of one class.
+        study
+            A column of ``obs`` that says which study each sample is from; by default that of the training, if there
+            is one. For a panel of several studies it may also be the name of one of them.
+        layer
+            Read this layer instead of ``X``.
         symbols
-            Match by this column of ``var``.
+            Match by this column of ``var`` alone.
+        gene_map
+            Your own table from the new ids to the panel's, or the other way.
+        missing
+            For a gene that the data lacks: ``"error"``, or ``"drop"`` to do without it; a warning states the cost.
         outliers
-            For samples far outside the training range: ``"error"``, or ``"skip"`` to leave them without a class.
+            For samples that cannot be classified: ``"error"``, or ``"skip"`` to leave them without a class.
+        normalize
+            With ``adapt``: the kind of the new values, if it is not to be recognised.
+        options
+            For other outcomes, such as ``times``.
 
         Returns
         -------
         By sample: the ``predicted`` class; the ``confidence``, its calibrated probability if all classes are equally
-        common; and ``boundary``, true where the sample's neighbourhood is mixed or empty and the call is doubtful.
+        common; ``boundary``, true where the call should not be trusted; and ``unfamiliar``, true where that is
+        because the sample is unlike every training class.
         """
-        check_choice("outliers", outliers, ["error", "skip"])
-        if isinstance(adata, pd.DataFrame):
-            given, samples, var = adata, adata.index, pd.DataFrame(index=adata.columns.astype(str))
-        else:
-            given, samples, var = values_of(adata, layer), adata.obs_names, adata.var
+        new = NewSamples.read(self._contents, adata, layer, symbols, gene_map)
+        with serial_blas():
+            prediction = Predictor(self._contents, new, adapt, study, missing, outliers, normalize).run()
+        columns = self._contents.output.columns(prediction.reading, prediction.unusable, **options)
+        if "boundary" in columns:
+            columns["boundary"] |= prediction.unfamiliar
+        return pd.DataFrame({**columns, "unfamiliar": prediction.unfamiliar}, new.obs.index.rename("sample"))
+
+    def annotate(self, adata: AnnData, *, key_added: str = "predicted", **options: Any) -> None:
+        """Transfer the labels: write each sample's or cell's class to ``obs``.
+
+        Parameters
+        ----------
+        adata
+            As for `predict`. Give it all its genes: they show the cells of a type that the panel has never seen.
+        key_added
+            ``obs[key_added]`` gets the class, or ``"unknown"`` for a cell that is unlike every class or cannot be
+            classified; ``obs[key_added + "_confidence"]`` gets the confidence.
+        options
+            Those of `predict`.
+        """
+        check_target(adata, key_added, copy=False)
+        classes = self.classes
+        calls = self.predict(adata, **{"outliers": "skip", **options})
+        if calls["predicted"].isna().mean() > 0.5:  # not a few odd cells: give the reason
+            self.predict(adata, **{**options, "outliers": "error"})
+        is_unknown = (calls["unfamiliar"] | calls["predicted"].isna()).to_numpy()
+        labels = np.where(is_unknown, UNKNOWN, calls["predicted"].astype(object))
+        adata.obs[key_added] = pd.Categorical(labels, list(dict.fromkeys([*classes, UNKNOWN])))
+        adata.obs[f"{key_added}_confidence"] = np.where(is_unknown, np.nan, calls["confidence"])
+
+    def drop(self, genes: str | Sequence[str]) -> "Panel":
+        """A new panel without some genes, for an assay that cannot measure them. A warning states the cost.
+
+        Parameters
+        ----------
+        genes
+            Ids or symbols of panel genes. Their weight goes to the genes that vary with them.
+
+        Returns
+        -------
+        The smaller panel; its ``provenance`` has the ``expected_balanced_accuracy``.
+        """
+        names = names_list(genes)
+        own = [(gene.id, gene.symbol) for gene in self._contents.panel]
+        if unknown := [name for name in names if not any(name in gene for gene in own)]:
+            raise ValueError(f"{listing(unknown)} is not among the panel's genes: {listing(self.genes)}.")
+        contents, cost = without_genes(self._contents, np.array([bool(set(gene) & set(names)) for gene in own]))
+        warnings.warn(f"Without the genes {listing(names)}, {cost}.", stacklevel=2)
+        return Panel(contents)
+
+    def recalibrate(
+        self,
+        bridge: AnnData,
+        groupby: str | None = None,
+        *,
+        layer: str | None = None,
+        symbols: str | None = None,
+        gene_map: Mapping[str, str] | None = None,
+        normalize: str | None = "auto",
+    ) -> "Panel":
+        """A new panel for another platform or laboratory, from a few labelled samples that were measured there.
+
+        Each gene gets that platform's level and gain. The genes, and how much each counts, stay as trained.
+
+        Parameters
+        ----------
+        bridge
+            At least four samples, better ten, in any mix of classes. Do not count them in a later validation.
+        groupby
+            The column of ``obs`` with their classes. Other outcomes need none, but a bridge like the training samples.
+        layer, symbols, gene_map
+            As in `predict`.
+        normalize
+            The kind of the new values, if it is not to be recognised.
+
+        Returns
+        -------
+        A panel that calls single samples of the new platform.
+        """
         contents = self._contents
-        columns = locate(contents.panel + contents.reference, self.provenance["gene_ids_sha256"], var, symbols)
-        values = as_matrix(given).columns(columns)
-        check_finite(as_matrix(values), var.index[columns])
-        if len(values) >= 10 and len(blank := var.index[columns][np.isnan(values).all(0)]):
-            raise ValueError(f"The panel needs genes that are missing in every sample: {listing(blank)}.")
-        reading = read_linear(contents.scale, contents.model, values)
-        problems = contents.limits.problems(reading, as_cohort=outliers == "error")
-        for problem, affected in problems.items():
-            if affected.any() and outliers == "error":
+        new = NewSamples.read(contents, bridge, layer, symbols, gene_map)
+        is_required = np.arange(new.needed.shape[1]) < new.n_genes
+        new.refuse_unmatched(is_required, way_out="call drop() on the panel first")
+        groups = np.zeros(len(new.obs), int)
+        if contents.output.n_scores > 1:
+            codes, names = factorize(obs_column(bridge, groupby or "", "groupby"))
+            if unknown := [name for name in names if name not in self.classes]:
                 raise ValueError(
-                    f"{affected.sum()} of {len(samples)} samples ({listing(samples[affected], 4)}) cannot be "
-                    f"classified: {problem}. The panel expects {_VALUES[self.kind]} like those of its "
-                    "training range; outliers='skip' classifies the other samples."
+                    f"The bridge has class {listing(unknown)}, but the panel knows {listing(self.classes)}."
                 )
-        unusable = np.any(list(problems.values()), axis=0)
-        return pd.DataFrame(contents.output.columns(reading, unusable), samples.rename("sample"))
+            groups = np.array([*map(self.classes.index, names), -1])[codes]
+        return Panel(bridged(contents, new, groups, normalize))
 
     def to_json(self) -> str:
         """The text of the panel file."""

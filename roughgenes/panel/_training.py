@@ -7,12 +7,23 @@ import numpy as np
 from .. import __version__
 from .._anndata.records import storable
 from .._anndata.selection import Selection
+from .._data import Data
+from .._data.studies import as_measured
 from .._models.classifiers import SAVED_CLASSIFIER
 from .._validation.summary import summarise
 from ._calls import fit_output
 from ._file import Contents
 from ._genes import described, fingerprint
 from ._limits import fit_limits
+from ._prediction import has_whole_numbers
+
+
+def _whole_counts(data: Data, model: Any) -> bool | None:
+    """None unless the model is of counts."""
+    if model.profiles is None or model.scale.kind != "counts":
+        return None
+    some = as_measured(data, np.arange(min(data.n_samples, 100)))
+    return has_whole_numbers(some.raw.columns(np.concatenate([model.genes, model.reference])))
 
 
 def train(selection: Selection, **model_options: Any) -> Contents:
@@ -36,5 +47,7 @@ def train(selection: Selection, **model_options: Any) -> Contents:
         scale=model.scale,
         model=model.linear,
         output=fit_output(data.outcome, held_out),
-        limits=fit_limits(held_out),
+        limits=fit_limits(held_out, _whole_counts(data, model)),
+        profiles=model.profiles,
+        profiled=described(var, model.profiled),
     )

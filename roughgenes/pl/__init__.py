@@ -2,6 +2,7 @@
 
 from ._dependency import dependency
 from ._evaluation import evaluation, frequency
+from ._forest import forest
 from ._genes import scores, snr, sorted_scores, volcano
 from ._samples import expression, heatmap, samples
 
@@ -9,6 +10,7 @@ __all__ = [
     "dependency",
     "evaluation",
     "expression",
+    "forest",
     "frequency",
     "heatmap",
     "samples",

@@ -2,8 +2,9 @@
 
 from ._normalizer import Normalizer
 from ._steps import discretize, impute, scale
+from ._studies import collapse_genes, join_studies
 
-__all__ = ["Normalizer", "discretize", "impute", "scale"]
+__all__ = ["Normalizer", "collapse_genes", "discretize", "impute", "join_studies", "scale"]
 
 from . import _index_cells
 from ._index_cells import *  # noqa: F403

@@ -18,14 +18,14 @@ from .._anndata.symbols import findable
 from .._core.checks import check_choice, check_count, listing
 from .._core.progress import tracked
 from .._core.threads import threads
-from .._data import Data
+from .._data import Data, Outcome
 from .._data.thinning import thinned
 from .._models.classifiers import SAVED_CLASSIFIER, EstimatorLearner, make_classifier
 from .._models.linear import LinearLearner
 from .._models.procedure import ALL_GENES, Procedure
 from .._models.protocol import Learner
 from .._validation.folds import HeldOut, run_folds
-from .._validation.splits import SCHEMES, affordable_folds, fixed_split, make_splits
+from .._validation.splits import SCHEMES, fixed_split, make_splits, usual_cv
 from .._validation.summary import summarise
 from ..selectors import METHODS, NoSignalWarning, Selector, by_name
 
@@ -81,7 +81,7 @@ def _resolved_cv(adata: AnnData, cv: Any, inputs: Inputs) -> tuple[Any, str]:
     """What `make_splits` takes, and its name for the record."""
     rows = inputs.rows
     if cv is None:
-        cv = affordable_folds(inputs.data)
+        cv = usual_cv(inputs.data)
     if isinstance(cv, str):
         if cv not in SCHEMES and cv not in adata.obs.columns:
             raise ValueError(f"cv={cv!r} is neither 'loo', 'bootstrap' nor a column of obs with 'train' and 'test'.")
@@ -98,13 +98,17 @@ def _headline(held_out: HeldOut) -> np.ndarray:
     return measures.columns[measures.headline]
 
 
+def _shuffled(data: Data, rng: np.random.Generator) -> Outcome:
+    return data.outcome.shuffled(data.subjects, rng)
+
+
 def _p_values(held_out: HeldOut, run: Callable[[Data], HeldOut], n_permutations: int, seed: int | None) -> np.ndarray:
     data = held_out.data
     rng = np.random.default_rng(seed)
     observed = _headline(held_out)
     n_as_good = np.ones(len(observed))
     for _ in tracked(range(n_permutations), "Permutations", n_permutations):
-        n_as_good += _headline(run(data.with_outcome(data.outcome.shuffled(data.subjects, rng)))) >= observed
+        n_as_good += _headline(run(data.with_outcome(_shuffled(data, rng)))) >= observed
     return n_as_good / (n_permutations + 1)
 
 
@@ -139,6 +143,7 @@ def evaluate(
     cv: Any = None,
     n_repeats: int | None = None,
     subject: Subject = None,
+    study: str | None = None,
     protocol: str = "honest",
     n_permutations: int = 0,
     classes: Sequence[Any] | None = None,
@@ -176,7 +181,7 @@ def evaluate(
     cv
         A number of stratified folds, ``"loo"``, ``"bootstrap"`` (out-of-bag), a column of ``obs`` with ``"train"``
         and ``"test"``, a scikit-learn splitter, or (train, test) pairs. None is five folds, or as many as the
-        samples or subjects allow.
+        samples or subjects allow; with several studies it leaves one study out at a time.
     n_repeats
         Of the folds (default 1) or the bootstrap (default 50).
     protocol
@@ -209,6 +214,7 @@ def evaluate(
         groupby,
         classes=classes,
         subject=subject,
+        study=study,
         covariates=covariates,
         candidates=candidates,
         normalize=normalize,
@@ -231,6 +237,8 @@ def evaluate(
         if protocol == "honest" and not prespecified:
             refuse_leaks(adata, inputs, sets)
         named_lists = clean_lists(adata, inputs, sets, prespecified)
+        if thin is not None and (study is not None or normalize == "ranks"):
+            raise ValueError("thin is for the counts of one study: it does not go with study= or ranks.")
         assay = None if thin is None else thinned(inputs.data.expression, thin, random_state)
         held_out = run(inputs.data)
         tests = {"p_value": _p_values(held_out, run, n_permutations, random_state)} if n_permutations else {}

@@ -17,6 +17,7 @@ from .._anndata.sources import drop_scores, write_choice, write_scores
 from .._core.checks import check_choice
 from .._core.threads import threads
 from .._data import Classes, Outcome
+from .._data.studies import kind_of
 from .._models.procedure import Procedure
 from .._stats.weights import WEIGHTS
 from ..selectors import Choice, Selector, by_name
@@ -67,6 +68,7 @@ def select(
     classes: Sequence[Any] | None = None,
     reference: Any = None,
     subject: Subject = None,
+    study: str | None = None,
     covariates: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
@@ -102,6 +104,9 @@ def select(
         The class that ``direction`` in `roughgenes.get.panel` refers to; by default the first category.
     subject
         The column of patients or donors. None finds one by its name and values; False takes none.
+    study
+        The column of studies, cohorts or platforms, for a panel that is to work in another one. Each gets its own
+        kind of values and scale; effects are pooled, and genes on which the studies disagree lose. One is allowed.
     covariates
         Columns of ``obs`` (batch, sex, age, paired patient) whose linear effect is removed first.
     include, exclude
@@ -115,6 +120,7 @@ def select(
         The weight behind ``distinctiveness``; see `distinctiveness`.
     normalize
         ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
+        ``"ranks"`` takes each gene's rank within its sample, for a panel that calls single samples on any platform.
     layer
         Read this layer instead of ``X``.
     mask_var
@@ -153,6 +159,7 @@ def select(
         groupby,
         classes=classes,
         subject=subject,
+        study=study,
         covariates=covariates,
         candidates=candidates,
         normalize=normalize,
@@ -176,7 +183,7 @@ def select(
     content = {
         "method_params": storable(own),
         "method_columns": [column_name(name, key_added) for name in choice.scores if name not in description.scores],
-        "kind": data.expression.kind,
+        "kind": kind_of(data),
         "n_samples": data.n_samples,
         "order": ids[choice.genes].to_numpy(object),
         "panel": panel.join(description.panel).set_index(ids[choice.genes].rename(None)),

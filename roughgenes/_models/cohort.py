@@ -1,0 +1,134 @@
+"""Score a cohort from another study on its own scale. No labels are read.
+
+Each gene is standardised over the cohort. How far that is from the training scale depends on the cohort's mix of
+classes, which is estimated by expectation-maximisation. So is how well each gene works on this platform: a gene that
+does not follow the classes that the other genes show loses its weight.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from .._data.kind import Kind
+from .linear import Linear
+from .protocol import Reading
+from .scale import ReferenceScale
+
+_FEWEST_SAMPLES = 10
+_FEWEST_BY_CLASS = 3
+_PRIOR_SAMPLES = (
+    20  # of each class, added when the mix is estimated; a weaker prior does worse than assuming equal classes
+)
+_TRUSTED_FROM = 15  # samples at which the cohort and the training have an equal say in a gene's effect
+_MOST_GAIN = 2  # a gene's effect over its training one
+_TRIM = 0.2
+_STEPS = 10
+_LARGEST_Z = 3  # one wild value must not decide a call
+_LARGEST_LOG = 50
+_FEWEST_REFERENCE = 3
+
+
+def fewest_in_cohort(n_scores: int) -> int:
+    return max(_FEWEST_SAMPLES, _FEWEST_BY_CLASS * n_scores)
+
+
+def recognise_few(values: np.ndarray) -> Kind:
+    """The kind of values, from as few genes as a panel has."""
+    known = values[~np.isnan(values)]
+    is_whole = bool(np.all(known % 1 == 0))
+    if not len(known) or (np.quantile(known, 0.99) < _LARGEST_LOG and not (is_whole and known.min() >= 0)):
+        return "log"
+    return "counts" if known.min() >= 0 and (is_whole or (known == 0).any()) else "intensities"
+
+
+def own_scale(
+    kind: Kind, genes: np.ndarray, reference: np.ndarray, *, shift_logs: bool = False
+) -> tuple[ReferenceScale, np.ndarray]:
+    """The log-like scale of one cohort from its panel and reference genes, and which of the latter it uses."""
+    if kind == "log":
+        usable = np.flatnonzero(
+            shift_logs & ~np.isnan(reference).any(0) & ((reference == 0).mean() < 0.1 if reference.size else False)
+        )
+        usable = usable if len(usable) >= _FEWEST_REFERENCE else usable[:0]
+        return ReferenceScale(kind, 1.0, reference[:, usable].mean(0), trim=_TRIM), usable
+    usable = np.flatnonzero((reference > 0).mean(0) > 0.5)
+    usable = usable if len(usable) >= _FEWEST_REFERENCE else usable[:0]
+    levels = np.nanmean(np.maximum(reference[:, usable], 0), axis=0, dtype=float)
+    unit = 1.0
+    if kind == "intensities":  # low enough that arcsinh is a log for most values
+        unit = 0.2 * float(np.median(np.abs(genes[np.abs(genes) > 0]))) if (np.abs(genes) > 0).any() else 1.0
+    has_gaps = not (reference[:, usable] > 0).mean() > 0.9 if len(usable) else False
+    return ReferenceScale(kind, unit, levels, trim=_TRIM, pooled=kind == "counts" and has_gaps), usable
+
+
+def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene with mean 0 and variance 1 over the cohort, a gap counting as 0; and the genes that vary."""
+    known = ~np.isnan(values)
+    for _ in range(2):  # the second time without the wild values
+        mean = values.sum(0, where=known) / np.maximum(known.sum(0), 1)
+        centred = np.where(known, values - mean, 0)
+        deviation = np.sqrt((centred**2).sum(0) / np.maximum(known.sum(0), 1))
+        varies = deviation > 1e-9 * np.abs(mean)
+        values = np.clip(centred / np.where(varies, deviation, np.inf), -_LARGEST_Z, _LARGEST_Z)
+    return values, varies
+
+
+def _on_training_scale(z: np.ndarray, means: np.ndarray, mix: np.ndarray) -> np.ndarray:
+    """In standard deviations within the classes: a cohort of this mix has this mean and this spread."""
+    centre = mix @ means
+    return centre + z * np.sqrt(1 + mix @ (means - centre) ** 2)
+
+
+def _gains(values: np.ndarray, evidence: np.ndarray, mix: np.ndarray, trained: np.ndarray) -> np.ndarray:
+    """By gene: its effect on the classes that the other genes show, over its training effect. The median is 1."""
+    by_others = softmax(evidence.sum(2, keepdims=True) - evidence + np.log(mix)[:, None], axis=1)
+    seen = np.einsum("icg,ig->cg", by_others, values) / (by_others.sum(0) + 1e-9)
+    gains = ((seen - seen.mean(0)) * trained).sum(0) / ((trained**2).sum(0) + 1e-9)
+    believed = len(values) / (len(values) + _TRUSTED_FROM)
+    return np.clip(1 - believed + believed * gains / max(float(np.median(gains)), 0.1), 0, _MOST_GAIN)
+
+
+def _class_scores(z: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Log-likelihoods of the classes, and each sample's distance to the nearest. `trained` is classes x genes."""
+    n_classes = len(trained)
+    mix, means = np.full(n_classes, 1 / n_classes), trained
+    some = z[:: 1 + z.size * n_classes // 2**22]  # enough to estimate from, in bounded memory
+    for _ in range(_STEPS):
+        values = _on_training_scale(some, means, mix)
+        evidence = (values[:, None] - means / 2) * means  # samples x classes x genes
+        shares = softmax(evidence.sum(2) + np.log(mix), axis=1)
+        mix = (shares.sum(0) + _PRIOR_SAMPLES) / (len(some) + _PRIOR_SAMPLES * n_classes)
+        if z.shape[1] > 2:
+            means = trained * _gains(values, evidence, mix, trained)
+    values = _on_training_scale(z, means, mix)
+    scores = values @ means.T - (means**2).sum(1) / 2
+    residuals = values - softmax(scores + np.log(mix), axis=1) @ means
+    # The genes were taken as independent. Their correlation in the cohort makes the scores surer than they should be.
+    overstatement = (residuals @ means.T).var(0).sum() / ((means**2).sum() + 1e-9)
+    distance = np.sqrt(((values - means[scores.argmax(1)]) ** 2).mean(1))
+    return scores / max(overstatement, 1), distance
+
+
+def read_cohort(linear: Linear, values: np.ndarray) -> Reading:
+    """`values` are the cohort's panel genes on any log-like scale."""
+    z, varies = standardised(values)
+    if not varies.any():
+        raise ValueError("No panel gene varies in the cohort, so it has no scale of its own.")
+    centre = linear.means.mean(0)
+    if len(linear.means) == 1:
+        scores = linear.scores(centre + z * linear.spread)
+        distance = np.sqrt((z**2).mean(1))
+    else:
+        scores, distance = _class_scores(z[:, varies], ((linear.means - centre) / linear.spread)[:, varies])
+    return Reading(scores, scores.argmax(1), {"distance": distance, "missing": np.isnan(values).mean(1)})
+
+
+def pattern_strength(linear: Linear, values: np.ndarray) -> float:
+    """How much the panel's genes vary together: 1 if as the training classes make them, 0 if not at all."""
+    z, varies = standardised(values)
+    effects = ((linear.means - linear.means.mean(0)) / linear.spread)[:, varies]
+    loadings = effects / np.sqrt(1 + (effects**2).mean(0))
+    expected = loadings.T @ loadings / len(loadings)
+    np.fill_diagonal(expected, 0)
+    if not expected.any():
+        return 1.0
+    return float((z[:, varies].T @ z[:, varies] / len(z) * expected).sum() / (expected**2).sum())

@@ -1,0 +1,60 @@
+"""Carry a panel to another platform by a few samples that were measured there."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from .._models.cohort import own_scale, recognise_few
+from .._models.linear import Linear, filled_with_means
+from .._models.transfer import RankScale
+from ._file import Contents
+from ._limits import Limits
+from ._samples import NewSamples
+
+FEWEST_BRIDGING = 4
+_OWN_GAIN_FROM = 10  # samples at which a gene's own gain counts as much as that of all genes
+_WIDER_LIMIT = 2  # the new scale is itself estimated from few samples
+
+
+def _offsets_and_gains(linear: Linear, values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """New value = offset + gain x training value, by gene."""
+    expected = linear.means[groups]
+    spread = np.sqrt(expected.var(0, ddof=1) + linear.spread**2)
+    log_gains = np.log(np.maximum(values.std(0, ddof=1) / spread, 1e-3))
+    own = len(values) / (len(values) + _OWN_GAIN_FROM)
+    # A gene that seems steadier than the others is more likely dead than sharp: its weight must not grow.
+    gains = np.exp(np.median(log_gains) + own * np.maximum(log_gains - np.median(log_gains), -np.log(2)))
+    return values.mean(0) - gains * expected.mean(0), gains
+
+
+def bridged(contents: Contents, bridge: NewSamples, groups: np.ndarray, normalize: Any) -> Contents:
+    """`groups` is the class of each bridging sample, or negative where it has none."""
+    values = bridge.needed[groups >= 0].astype(float)
+    groups = groups[groups >= 0]
+    if len(values) < FEWEST_BRIDGING:
+        raise ValueError(f"Recalibrating needs at least {FEWEST_BRIDGING} labelled samples; there are {len(values)}.")
+    genes, reference = np.split(values, [bridge.n_genes], axis=1)
+    scale: Any = contents.scale
+    used = np.arange(bridge.n_reference)
+    if not isinstance(scale, RankScale):
+        kind = recognise_few(values) if normalize == "auto" else normalize or "log"
+        scale, used = own_scale(kind, genes, reference, shift_logs=True)
+    scaled = filled_with_means(scale.apply(genes, reference[:, used]))
+    old = contents.model
+    offsets, gains = _offsets_and_gains(old, scaled, groups)
+    weights = old.weights / gains
+    model = Linear(
+        weights, old.intercepts - weights @ offsets, offsets + gains * old.means, gains * old.spread, old.correlations
+    )
+    slope_spread = np.sqrt(np.mean((scale.slope(reference[:, used]) - 1) ** 2))
+    return replace(
+        contents,
+        reference=[contents.reference[place] for place in used],
+        provenance={**contents.provenance, "bridging_samples": len(values)},
+        scale=scale,
+        model=model,
+        limits=Limits(_WIDER_LIMIT * contents.limits.distance, _WIDER_LIMIT * float(slope_spread)),
+        profiles=None,
+        profiled=[],
+    )

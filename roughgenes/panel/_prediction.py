@@ -1,0 +1,177 @@
+"""From new samples to a reading, or to a refusal that names the call that will work."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.checks import check_choice, listing
+from .._data.kind import KIND_NOTES
+from .._data.levels import factorize
+from .._models.cohort import fewest_in_cohort, pattern_strength, read_cohort, recognise_few
+from .._models.linear import read_with_profiles
+from .._models.protocol import Reading
+from .._models.transfer import RankScale, StudiesScale, cohort_values, merged
+from ._dropping import without_genes
+from ._file import Contents
+from ._limits import Problem
+from ._samples import NewSamples
+
+VALUES = {
+    "counts": "unlogged counts",
+    "intensities": "unlogged intensities",
+    "log": "log values",
+    "ranks": "ranks within each sample",
+    "mixed": "the values of each study",
+}
+_FEW_REFERENCE = 12  # genes; of so few, none can be spared
+_NEEDED_SHARE = 0.7  # of more reference genes
+_NEEDED_SHARE_ON_REQUEST = 0.3
+_NEEDED_FOR_RANKS = 100
+_PROFILED_SHARE = 0.8  # of the profiles' genes, to judge single samples
+_FAINT_PATTERN = 0.2
+_WAYS_ACROSS = (
+    "For another platform or other units, use predict(adapt='cohort') on the whole cohort, or recalibrate() on a few "
+    "labelled samples, or train with normalize='ranks'."
+)
+
+
+class Prediction(NamedTuple):
+    reading: Reading
+    unusable: np.ndarray
+    unfamiliar: np.ndarray
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One call of `Panel.predict`."""
+
+    contents: Contents
+    new: NewSamples
+    adapt: str | None
+    study: str | None
+    missing: str
+    outliers: str
+    normalize: str | None
+
+    def __post_init__(self) -> None:
+        check_choice("adapt", self.adapt, [None, "cohort"])
+        check_choice("missing", self.missing, ["error", "drop"])
+        check_choice("outliers", self.outliers, ["error", "skip"])
+        check_choice("normalize", self.normalize, ["auto", *KIND_NOTES, None])
+
+    def run(self) -> Prediction:
+        ready = self._with_genes_settled()
+        return ready._by_cohort() if self.adapt else ready._by_sample()
+
+    def _n_reference_needed(self) -> int:
+        n_reference = self.new.n_reference
+        if self.adapt:
+            return 0
+        if isinstance(self.contents.scale, RankScale):
+            return min(_NEEDED_FOR_RANKS, n_reference // 2)
+        if self.missing == "drop":
+            return int(np.ceil(_NEEDED_SHARE_ON_REQUEST * n_reference))
+        return n_reference if n_reference <= _FEW_REFERENCE else int(_NEEDED_SHARE * n_reference)
+
+    def _with_genes_settled(self) -> "Predictor":
+        new = self.new
+        is_panel_gene = np.arange(new.needed.shape[1]) < new.n_genes
+        is_lost = (new.columns[: len(is_panel_gene)] < 0) | new.is_blank
+        required = is_panel_gene & (self.missing == "error")
+        if self.adapt or isinstance(self.contents.scale, RankScale):
+            required &= ~new.is_blank  # on another platform, a listed gene that is never detected is to be expected
+        if (~is_lost[~is_panel_gene]).sum() < self._n_reference_needed():
+            required |= ~is_panel_gene
+        new.refuse_unmatched(required)
+        if not (lost := is_lost[is_panel_gene]).any():
+            return self
+        contents, cost = without_genes(self.contents, lost)
+        warnings.warn(f"Without the genes {listing(new.ids[: new.n_genes][lost])}, {cost}.", stacklevel=5)
+        kept = np.r_[~lost, np.ones(len(new.ids) - new.n_genes, bool)]
+        new = replace(
+            new, values=new.values[:, kept], columns=new.columns[kept], ids=new.ids[kept], n_genes=int((~lost).sum())
+        )
+        return replace(self, contents=contents, new=new)
+
+    def _studies(self) -> dict[str | None, np.ndarray]:
+        """The rows of each study: by the column that `study` names, or that of the training, or else all as one."""
+        obs = self.new.obs
+        column = self.study or self.contents.provenance.get("selection", {}).get("study")
+        if column not in obs.columns:
+            if self.study is not None and self.adapt:
+                raise ValueError(f"study={self.study!r} is not a column of the sample annotation (obs).")
+            return {self.study: np.arange(len(obs))}
+        codes, names = factorize(obs[column])
+        return {[*names, None][code]: np.flatnonzero(codes == code) for code in np.unique(codes)}
+
+    def _read_cohort(self, study: str | None, rows: np.ndarray) -> Reading:
+        linear, values = self.contents.model, self.new.needed[rows]
+        cohort = "The cohort" if study is None else f"Study {study!r}"
+        if len(rows) < (fewest := fewest_in_cohort(len(linear.means))):
+            raise ValueError(
+                f"{cohort} has {len(rows)} samples, too few for a scale of its own: adapt='cohort' needs {fewest}. "
+                "Use recalibrate() on labelled samples, or train with normalize='ranks', which calls single samples."
+            )
+        if self.normalize == "auto" and recognise_few(values) == "counts" and np.isnan(self.new.reference).all():
+            warnings.warn("Without the reference genes, the counts keep their differences in depth.", stacklevel=6)
+        logs = cohort_values(values, self.new.n_genes, self.normalize)
+        if pattern_strength(linear, logs) < _FAINT_PATTERN:
+            warnings.warn(
+                f"{cohort} hardly shows the panel's pattern. If it holds only one class, adapt='cohort' splits that "
+                "class, and the calls mean nothing.",
+                stacklevel=6,
+            )
+        return read_cohort(linear, logs)
+
+    def _by_cohort(self) -> Prediction:
+        studies = self._studies()
+        reading = merged([self._read_cohort(*study) for study in studies.items()], list(studies.values()))
+        is_empty = reading.checks["missing"] == 1
+        problems = [Problem("all their panel genes are missing", is_empty)] if is_empty.any() else []
+        return Prediction(reading, self._unusable(problems), np.zeros(len(is_empty), bool))
+
+    def _read_known_studies(self, scale: StudiesScale) -> Reading:
+        studies, readings = self._studies(), []
+        for name, rows in studies.items():
+            if name is None or (own := scale.of(name)) is None:
+                raise ValueError(
+                    f"The panel was trained on several studies ({listing(one.study for one in scale.studies)}), each "
+                    "on its own scale, and these samples are not marked as from one of them. For a new study, use "
+                    "predict(adapt='cohort') or recalibrate(); for a training study, name it with study=."
+                )
+            readings.append(self.contents.model.read(own, self.new.needed[rows]))
+        return merged(readings, list(studies.values()))
+
+    def _read(self) -> Reading:
+        contents, new = self.contents, self.new
+        if isinstance(contents.scale, StudiesScale):
+            return self._read_known_studies(contents.scale)
+        is_found = new.columns[new.needed.shape[1] :] >= 0
+        reading = read_with_profiles(contents.scale, contents.model, contents.profiles, new.values)
+        if contents.profiles is not None and is_found.mean() < _PROFILED_SHARE:
+            del reading.checks["nearest"]
+        return reading
+
+    def _by_sample(self) -> Prediction:
+        reading, limits = self._read(), self.contents.limits
+        problems = limits.problems(reading, has_whole_numbers(self.new.needed))
+        return Prediction(reading, self._unusable(problems), limits.unfamiliar(reading))
+
+    def _unusable(self, problems: list[Problem]) -> np.ndarray:
+        samples = self.new.obs.index
+        unusable = np.any([np.zeros(len(samples), bool), *(problem.samples for problem in problems)], axis=0)
+        if not problems or self.outliers == "skip":
+            return unusable
+        cause, affected = problems[0]
+        kind: Any = self.contents.scale.kind
+        way_out = _WAYS_ACROSS if unusable.mean() > 0.5 else "outliers='skip' classifies the other samples."
+        raise ValueError(
+            f"{affected.sum()} of {len(samples)} samples ({listing(samples[affected], 4)}) cannot be classified: "
+            f"{cause}. The panel expects {VALUES.get(kind, kind)}, prepared like its training samples. {way_out}"
+        )
+
+
+def has_whole_numbers(values: np.ndarray) -> bool:
+    return not (np.floor(values) < values).any()

@@ -1,0 +1,94 @@
+"""New samples on the genes that a panel knows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._anndata.columns import values_of
+from .._anndata.matching import ABSENT, AMBIGUOUS
+from .._core.checks import listing
+from .._core.containers import as_matrix
+from .._data.view import check_finite
+from ._file import Contents
+from ._genes import locate
+
+BLANK_FROM = 10  # samples; in fewer, a gene can be missing in all by chance
+
+
+@dataclass(frozen=True)
+class NewSamples:
+    obs: pd.DataFrame
+    values: np.ndarray  # the panel genes, the reference genes and the profiles' genes; NaN where not found
+    columns: np.ndarray  # of those genes in the new data, or ABSENT or AMBIGUOUS
+    ids: np.ndarray
+    n_genes: int
+    n_reference: int
+
+    @classmethod
+    def read(
+        cls,
+        contents: Contents,
+        data: AnnData | pd.DataFrame,
+        layer: str | None,
+        symbols: str | None,
+        gene_map: Any,
+    ) -> "NewSamples":
+        if isinstance(data, pd.DataFrame):
+            given = data
+            obs = pd.DataFrame(index=data.index)
+            var = pd.DataFrame(index=data.columns.astype(str))
+        else:
+            given = values_of(data, layer)
+            obs, var = data.obs, data.var
+        if not len(obs):
+            raise ValueError("The new data has no samples.")
+        genes = contents.panel + contents.reference + contents.profiled
+        mapping: Mapping[str, str] | None = None if gene_map is None else dict(gene_map)
+        columns = locate(genes, contents.provenance, var, symbols, mapping)
+        found = columns >= 0
+        values = np.full((len(obs), len(genes)), np.nan, np.float32)
+        if found.any():
+            measured = as_matrix(given).columns(columns[found])
+            check_finite(as_matrix(measured), var.index[columns[found]])
+            values = values.astype(measured.dtype, copy=False)
+            values[:, found] = measured
+        ids = np.array([gene.id for gene in genes], object)
+        return cls(obs, values, columns, ids, len(contents.panel), len(contents.reference))
+
+    @property
+    def needed(self) -> np.ndarray:
+        """The values of the panel genes and the reference genes."""
+        return self.values[:, : self.n_genes + self.n_reference]
+
+    @property
+    def reference(self) -> np.ndarray:
+        return self.needed[:, self.n_genes :]
+
+    @property
+    def is_blank(self) -> np.ndarray:
+        """By needed gene: it is there, but without a value in any sample."""
+        listed = self.columns[: self.needed.shape[1]] >= 0
+        return listed & np.isnan(self.needed).all(0) & (len(self.values) >= BLANK_FROM)
+
+    def refuse_unmatched(self, required: np.ndarray, way_out: str = "pass missing='drop'") -> None:
+        """`required` is a mask of the needed genes."""
+        columns, ids = self.columns[: len(required)], self.ids[: len(required)]
+        if len(doubled := ids[required & (columns == AMBIGUOUS)]):
+            raise ValueError(
+                f"The new data has several genes with the id {listing(doubled)} or its symbol, or the panel has. "
+                "Keep one of each, as rg.pp.collapse_genes does, or say which is meant with gene_map=."
+            )
+        if len(absent := ids[required & (columns == ABSENT)]):
+            raise ValueError(
+                f"The new data lacks {len(absent)} of the {len(ids)} panel and reference genes: {listing(absent)}. "
+                f"If they have other names there, pass symbols= or gene_map=; to do without them, {way_out}."
+            )
+        if len(blank := ids[required & self.is_blank]):
+            raise ValueError(
+                f"The panel needs genes that are missing in every sample: {listing(blank)}. "
+                f"To do without them, {way_out}."
+            )

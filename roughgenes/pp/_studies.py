@@ -1,0 +1,130 @@
+"""Put several studies into one object, on the genes that they share."""
+
+import logging
+from collections.abc import Mapping
+from functools import reduce
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .._anndata.columns import values_of
+from .._anndata.matching import without_versions
+from .._anndata.symbols import gene_symbols
+from .._anndata.values import read_expression
+from .._core.checks import check_choice
+
+_SEVERAL_GENES = r"///|[;,|]"  # in the symbol of a probe that matches more than one
+log = logging.getLogger("roughgenes")
+
+
+def _names(adata: AnnData, by: str) -> pd.Index:
+    """NaN for a probe of no gene or of several."""
+    if by == "id":
+        return without_versions(adata.var_names)
+    symbols = gene_symbols(adata.var, None if by == "symbol" else by)
+    names = adata.var_names if symbols is None else pd.Index(symbols)  # the ids may be the symbols
+    return names.where(~names.str.contains(_SEVERAL_GENES, na=True))
+
+
+def collapse_genes(adata: AnnData, by: str = "symbol", *, rule: str = "auto", layer: str | None = None) -> AnnData:
+    """One column for each gene, where probes or transcripts repeat it. No labels are read.
+
+    Parameters
+    ----------
+    adata
+        Samples in rows.
+    by
+        ``"symbol"`` (a column of ``var`` with a usual name, or else the ids), another column of ``var``, or ``"id"``
+        for the ids without their version suffixes. Probes of no gene, or of several (``A /// B``), are left out.
+    rule
+        ``"highest"`` keeps the probe with the highest mean, ``"sum"`` adds them up. ``"auto"`` adds up counts and
+        keeps the highest of anything else.
+    layer
+        Read this layer instead of ``X``.
+
+    Returns
+    -------
+    A new object with the same ``obs``, indexed by gene. ``var["n_probes"]`` says how many columns each gene had.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> genes = rg.pp.collapse_genes(rg.datasets.chiaretti(), "id")
+    >>> int(genes.var["n_probes"].max())
+    1
+    """
+    check_choice("rule", rule, ["auto", "highest", "sum"])
+    values = values_of(adata, layer)
+    codes, names = pd.factorize(_names(adata, by))
+    named = np.flatnonzero(codes >= 0)
+    n_probes = np.bincount(codes[named], minlength=len(names))
+    if not len(names):
+        raise ValueError(f"No gene has a name by {by!r}.")
+    if n_probes.max() > 1:
+        expression = read_expression(adata, layer, "auto")
+        named = named[np.lexsort((-expression.filled.moments.mean[named], codes[named]))]
+        if rule == "auto":
+            rule = "sum" if expression.kind == "counts" else "highest"
+    if rule == "sum":
+        values = values @ sparse.csr_array(
+            (np.ones(len(named), np.float32), (named, codes[named])), (len(codes), len(names))
+        )
+    else:
+        values = values[:, named[np.cumsum(n_probes) - n_probes]]
+    return AnnData(values, adata.obs.copy(), pd.DataFrame({"n_probes": n_probes}, pd.Index(names).astype(str)))
+
+
+def _shared(studies: Mapping[str, AnnData], by: str) -> pd.Index:
+    names = (_names(adata, by).dropna().unique() for adata in studies.values())
+    return reduce(lambda first, second: first.intersection(second, sort=False), names)
+
+
+def join_studies(
+    studies: Mapping[str, AnnData], *, by: str = "auto", rule: str = "auto", key_added: str = "study"
+) -> AnnData:
+    """Join studies on their common genes, for ``study=``. The values stay as they are, counts beside arrays.
+
+    Parameters
+    ----------
+    studies
+        By name, each with its samples in rows and its values in ``X``.
+    by
+        ``"id"``, ``"symbol"`` or a column of ``var``, as in `collapse_genes`. ``"auto"`` takes whichever of the first
+        two gives more common genes.
+    rule
+        For the probes of one gene; see `collapse_genes`.
+    key_added
+        The column of ``obs`` that gets each sample's study.
+
+    Returns
+    -------
+    A new object with every column of the studies' ``obs``. If sample ids repeat between studies, all get their
+    study's name behind them.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.pp.join_studies({"early": adata[:20, :2000], "late": adata[20:, 1500:]}, by="id").shape
+    (38, 500)
+    """
+    if not isinstance(studies, Mapping) or not studies:
+        raise ValueError("studies must be a dict from each study's name to its AnnData.")
+    if by == "auto":
+        by = max(("id", "symbol"), key=lambda way: len(_shared(studies, way)))
+    if not len(common := _shared(studies, by)):
+        examples = "; ".join(f"{name} has {_names(adata, by)[0]!r}" for name, adata in studies.items())
+        raise ValueError(f"The studies have no gene in common by {by}: {examples}. Give each a column of symbols.")
+    if taken := [
+        name for name, adata in studies.items() if key_added in adata.obs and adata.obs[key_added].nunique() > 1
+    ]:
+        raise ValueError(f"Study {taken[0]!r} already has a column {key_added!r}. Pass another key_added.")
+    parts = {str(name): collapse_genes(adata, by, rule=rule)[:, common] for name, adata in studies.items()}
+    if not all(sparse.issparse(part.X) for part in parts.values()):
+        parts = {name: AnnData(part.to_df(), part.obs) for name, part in parts.items()}
+    ids_repeat = not pd.Index(np.concatenate([part.obs_names.unique() for part in parts.values()])).is_unique
+    log.info("%d studies are joined on %d common genes, by %s.", len(parts), len(common), by)
+    return ad.concat(parts, join="outer", label=key_added, index_unique="-" if ids_repeat else None)
