@@ -1,7 +1,23 @@
 from . import datasets, get, io, pl, pp, r, rough, selectors, tl
+from ._anndata.outcomes import Continuous, Survival
 from ._report import report
 from .io import read
 from .panel import Panel
 
 __version__: str
-__all__ = ["Panel", "datasets", "get", "io", "pl", "pp", "r", "read", "report", "rough", "selectors", "tl"]
+__all__ = [
+    "Continuous",
+    "Panel",
+    "Survival",
+    "datasets",
+    "get",
+    "io",
+    "pl",
+    "pp",
+    "r",
+    "read",
+    "report",
+    "rough",
+    "selectors",
+    "tl",
+]

@@ -25,11 +25,19 @@ b <- ALL[, startsWith(as.character(ALL$BT), "B") & ALL$mol.biol %in% c("BCR/ABL"
 b <- b[sort(order(-apply(exprs(b), 1, var))[1:4000]), ]
 save("chiaretti", exprs(b), data.frame(label = b$mol.biol, sex = b$sex, age = b$age, stage = b$BT,
      row.names = sampleNames(b)), data.frame(chip = rep("hgu95av2", nrow(b)), row.names = featureNames(b)))
+
+day <- function(text) as.Date(ifelse(grepl("/[0-9]{4}$", text), text, NA), "%m/%d/%Y")
+ALL$days <- as.integer(day(ALL$`date last seen`) - day(ALL$date.cr))
+r <- ALL[, !is.na(ALL$days) & !is.na(ALL$relapse)]
+r <- r[sort(order(-apply(exprs(r), 1, var))[1:4000]), ]
+save("chiaretti_relapse", round(exprs(r), 3), data.frame(days = r$days, relapsed = r$relapse, sex = r$sex, age = r$age,
+     lineage = substr(r$BT, 1, 1), fusion = r$mol.biol, row.names = sampleNames(r)),
+     data.frame(chip = rep("hgu95av2", nrow(r)), row.names = featureNames(r)))
 """
 
 with tempfile.TemporaryDirectory() as folder:
     subprocess.run(["Rscript", "-"], input=EXPORT, text=True, cwd=folder, check=True)
-    for name in ("golub", "chiaretti"):
+    for name in ("golub", "chiaretti", "chiaretti_relapse"):
         values, obs, var = (
             pd.read_csv(Path(folder, f"{name}.{part}.csv"), converters={0: str}).set_index("Unnamed: 0")
             for part in ("X", "obs", "var")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from hashlib import blake2b
 from typing import Any, ClassVar, Self
 
@@ -11,8 +11,10 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.checks import check_choice
-from .._data import Classes, Outcome, encode_classes
+from .._data import Classes, EventTimes, Outcome, Quantity, encode_classes, encode_quantity
+from .._data.graded import as_numbers
 from .._data.levels import factorize, level_name
+from .._data.survival import encode_survival, read_times
 from .columns import names_list, obs_column
 
 
@@ -74,6 +76,114 @@ class ClassColumn(OutcomeColumns):
         wanted = names if self.wanted is None else [level_name(name) for name in names_list(self.wanted)]
         hashes = pd.util.hash_array(np.array([*names, ""], object), categorize=False)
         return hashes[codes], np.array([*(name in wanted for name in names), False])[codes]
+
+
+@dataclass(frozen=True)
+class Survival(OutcomeColumns):
+    """The time to an event as the outcome. Pass it wherever ``groupby`` goes.
+
+    Samples that lack the time or the status are left out. A negative time is an error.
+
+    Parameters
+    ----------
+    time
+        The column of ``obs`` with the time of the event, or of the last follow-up where there was none.
+    event
+        The column that says whether the event happened: 1 or 0, booleans, or words such as ``"dead"`` and
+        ``"alive"`` or cBioPortal's ``"1:DECEASED"``. Values that could mean either, such as 1 and 2, are an error.
+    event_value
+        The value, or values, of that column that mean an event. All others then count as censored.
+    horizon
+        The time at which `roughgenes.tl.evaluate` measures the AUC; by default the median time of the events.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.chiaretti_relapse()
+    >>> rg.tl.select(adata, rg.Survival("days", "relapsed"), n_genes=5)
+    >>> len(rg.get.panel(adata))
+    5
+    """
+
+    time: str
+    event: str
+    _: KW_ONLY
+    event_value: Any = None
+    horizon: float | None = None
+
+    kind = EventTimes.kind
+
+    @property
+    def names(self) -> list[str]:
+        return [self.time, self.event]
+
+    @property
+    def _quoted(self) -> tuple[str, str]:
+        return repr(self.time), repr(self.event)
+
+    def _pairs(self, adata: AnnData) -> np.ndarray:
+        time = obs_column(adata, self.time, "time")
+        return read_times(time, obs_column(adata, self.event, "event"), self._quoted, self.event_value)
+
+    def read(self, adata: AnnData) -> tuple[EventTimes, np.ndarray]:
+        return encode_survival(self._pairs(adata), self._quoted, self.horizon)
+
+    def params(self, outcome: EventTimes) -> dict[str, Any]:
+        event_value = [level_name(value) for value in names_list(self.event_value)] or None
+        return {"groupby": self.time, "event": self.event, "event_value": event_value, "horizon": self.horizon}
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any]) -> Self:
+        return cls(
+            params["groupby"], params["event"], event_value=params.get("event_value"), horizon=params.get("horizon")
+        )
+
+    def hashes(self, adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
+        return _row_hashes(self._pairs(adata))
+
+
+@dataclass(frozen=True)
+class Continuous(OutcomeColumns):
+    """A quantity as the outcome. Pass it wherever ``groupby`` goes.
+
+    Parameters
+    ----------
+    column
+        The column of ``obs`` with the numbers. Samples without one are left out.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.chiaretti_relapse()
+    >>> rg.tl.select(adata, rg.Continuous("age"), n_genes=5)
+    >>> len(rg.get.panel(adata))
+    5
+    """
+
+    column: str
+
+    kind = Quantity.kind
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column]
+
+    def read(self, adata: AnnData) -> tuple[Quantity, np.ndarray]:
+        return encode_quantity(obs_column(adata, self.column, "column"), repr(self.column))
+
+    def params(self, outcome: Quantity) -> dict[str, Any]:
+        return {"groupby": self.column}
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any]) -> Self:
+        return cls(params["groupby"])
+
+    def hashes(self, adata: AnnData) -> tuple[np.ndarray, np.ndarray]:
+        return _row_hashes(as_numbers(adata.obs[self.column], repr(self.column))[:, None])
+
+
+def _row_hashes(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return pd.util.hash_pandas_object(pd.DataFrame(numbers), index=False).to_numpy(), ~np.isnan(numbers).any(1)
 
 
 def outcome_columns(groupby: str | OutcomeColumns, classes: Sequence[Any] | None = None) -> OutcomeColumns:

@@ -5,7 +5,25 @@ from .data import Data
 from .design import Design
 from .expression import Expression
 from .genes import gene_positions
+from .graded import Graded
 from .outcome import Outcome, Split
+from .quantity import Quantity, encode_quantity
+from .survival import EventTimes, encode_records
 from .view import View
 
-__all__ = ["Classes", "Data", "Design", "Expression", "Outcome", "Split", "View", "encode_classes", "gene_positions"]
+__all__ = [
+    "Classes",
+    "Data",
+    "Design",
+    "EventTimes",
+    "Expression",
+    "Graded",
+    "Outcome",
+    "Quantity",
+    "Split",
+    "View",
+    "encode_classes",
+    "encode_quantity",
+    "encode_records",
+    "gene_positions",
+]

@@ -14,6 +14,8 @@ class Split(NamedTuple):
 class Outcome(ABC):
     #: The name under which results and panel files store this kind.
     kind: ClassVar[str]
+    #: What tables call the model of a saved panel.
+    saved_model: ClassVar[str] = "lda"
 
     @property
     @abstractmethod

@@ -1,6 +1,16 @@
-"""Shuffled labels that keep the structure of subjects."""
+"""Shuffled outcomes that keep the structure of subjects and studies."""
+
+from collections.abc import Callable
 
 import numpy as np
+
+from .strata import members
+
+
+def _shuffled_within(values: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    shuffled = np.empty_like(values)
+    shuffled[np.argsort(groups, kind="stable")] = values[np.lexsort((rng.random(len(values)), groups))]
+    return shuffled
 
 
 def shuffled_labels(y: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
@@ -11,6 +21,27 @@ def shuffled_labels(y: np.ndarray, subjects: np.ndarray | None, rng: np.random.G
     mixed = np.bincount(subject, y != y[first][subject]) > 0
     of_subject = y[first]
     of_subject[~mixed] = rng.permutation(of_subject[~mixed])
-    within = np.empty_like(y)
-    within[np.argsort(subject, kind="stable")] = y[np.lexsort((rng.random(len(y)), subject))]
-    return np.where(mixed[subject], within, of_subject[subject])
+    return np.where(mixed[subject], _shuffled_within(y, subject, rng), of_subject[subject])
+
+
+def shuffled_values(values: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Subjects swap their means with each other, and each has its deviations shuffled among its samples."""
+    if subjects is None:
+        return rng.permutation(values)
+    subject = np.unique(subjects, return_inverse=True)[1]
+    means = np.bincount(subject, values) / np.bincount(subject)
+    return rng.permutation(means)[subject] + _shuffled_within(values - means[subject], subject, rng)
+
+
+def in_each_study(
+    shuffle: Callable[[np.ndarray, np.ndarray | None, np.random.Generator], np.ndarray],
+    outcome: np.ndarray,
+    subjects: np.ndarray | None,
+    studies: np.ndarray | None,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """One of the shuffles above, in which no outcome leaves its study."""
+    shuffled = np.empty_like(outcome)
+    for rows in members(studies, len(outcome)):
+        shuffled[rows] = shuffle(outcome[rows], None if subjects is None else subjects[rows], rng)
+    return shuffled

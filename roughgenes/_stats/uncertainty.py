@@ -7,12 +7,20 @@ the dependence as 1; the constants here come from simulations. docs/evaluation.m
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit, stdtr, stdtrit
 
 AUC_VARIANCE = 1.5  # times that of a balanced accuracy of the same value
+
+
+class Estimate(NamedTuple):
+    """A statistic that is, to first order, its true value plus the mean of `influence`."""
+
+    value: float
+    influence: np.ndarray  # by prediction
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,12 @@ class Resampling:
     sample: np.ndarray
     n_train: float  # distinct samples in a training part; infinite for one fixed split, whose own model is judged
     left_out: float  # the share of samples that a training part lacks; 0 for one fixed split
+
+    @classmethod
+    def of_fixed_set(cls, n_samples: int, subjects: np.ndarray | None = None) -> "Resampling":
+        """For one model on samples that it has never seen."""
+        samples = np.arange(n_samples)
+        return cls(np.zeros(n_samples, int), samples if subjects is None else subjects, samples, np.inf, 0.0)
 
     @cached_property
     def plain(self) -> np.ndarray:
@@ -36,6 +50,11 @@ class Resampling:
     @property
     def degrees_of_freedom(self) -> int:
         return max(1, len(np.unique(self.unit)) - 1)
+
+    @cached_property
+    def quantile(self) -> float:
+        """The half width of a 95% interval, in standard errors."""
+        return float(stdtrit(self.degrees_of_freedom, 0.975))
 
     def _clustering(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """By row of `values`: how many times the subjects raise the variance."""
@@ -56,17 +75,27 @@ class Resampling:
         dependence = 0.32 / np.sqrt(max(self.left_out, 1 / 40))  # 0.7 for five folds, 2 for leave-one-out
         return 1 / ((1 / len(weights) + dependence / self.n_train) * unevenness * self._clustering(values, weights))
 
+    def standard_error(self, influence: np.ndarray) -> float:
+        return float(np.sqrt(np.mean(influence**2) / self.effective_size(influence[None], self.plain)[0]))
+
+    def learning(self, stability: np.ndarray | float) -> np.ndarray:
+        """How much better the model of all samples may be than the folds' own, as a log of the odds above chance.
+
+        It is more the less the folds' panels agree.
+        """
+        return 4 * np.nan_to_num(np.clip(1 - stability, 0, 1), nan=0.25) * -np.log1p(-self.left_out)
+
+    def hoped(self, share: np.ndarray | float, chance: float, stability: np.ndarray | float) -> np.ndarray:
+        """The share, raised by the `learning`."""
+        above_chance = np.clip((share - chance) / (1 - chance), 0, 1)
+        return share + (1 - chance) * (expit(logit(above_chance) + self.learning(stability)) - above_chance)
+
     def interval(
         self, share: np.ndarray, size: np.ndarray, chance: float, stability: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Wilson's 95% interval for the model that is trained on all samples.
-
-        That model is better than the folds' own, the more so the less their panels agree: the upper end allows for it.
-        """
-        learning = 4 * np.nan_to_num(np.clip(1 - stability, 0, 1), nan=0.25) * -np.log1p(-self.left_out)
-        above_chance = np.clip((share - chance) / (1 - chance), 0, 1)
-        hoped = share + (1 - chance) * (expit(logit(above_chance) + learning) - above_chance)
-        pull = stdtrit(self.degrees_of_freedom, 0.975) ** 2 / size
+        """Wilson's 95% interval for the model that is trained on all samples. Its upper end allows for `learning`."""
+        hoped = self.hoped(share, chance, stability)
+        pull = self.quantile**2 / size
 
         def end(centre: np.ndarray, sign: int) -> np.ndarray:
             half = np.sqrt(pull * np.maximum(centre * (1 - centre), 0) + pull**2 / 4)
@@ -80,6 +109,10 @@ class Resampling:
         mean, size = differences @ weights, self.effective_size(differences, weights)
         # One more disagreement each way keeps the interval open where there were none.
         error = np.sqrt((np.maximum(differences**2 @ weights - mean**2, 0) + 1 / size) / size)
-        half = stdtrit(self.degrees_of_freedom, 0.975) * error
-        p_value = 2 * stdtr(self.degrees_of_freedom, -np.abs(mean) / error)
+        return self.difference(mean, error)
+
+    def difference(self, mean: np.ndarray, error: np.ndarray) -> dict[str, np.ndarray]:
+        """With its interval and a two-sided p-value."""
+        half = self.quantile * error
+        p_value = 2 * stdtr(self.degrees_of_freedom, -np.abs(mean) / np.maximum(error, 1e-300))
         return {"difference": mean, "difference_low": mean - half, "difference_high": mean + half, "p_value": p_value}

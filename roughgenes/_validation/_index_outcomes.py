@@ -1,1 +1,3 @@
 """Imports the modules that register other outcomes."""
+
+from . import graded  # noqa: F401

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._data import Outcome
+from .._models.classifiers import SAVED_CLASSIFIER
 from .folds import HeldOut, Row
 
 OWN_SIZE = 0  # stands for n_genes=None in stored tables
@@ -46,7 +47,8 @@ def summarise(held_out: HeldOut) -> tuple[pd.DataFrame, Measures]:
     n_candidates = data.n_genes if data.mask is None else int(data.mask.sum())
     names, panels = [], []
     for row, trials in zip(held_out.rows, held_out.trials, strict=True):
-        names.append((row.procedure.name, _stored_size(row, n_candidates), row.learner))
+        model = data.outcome.saved_model if row.learner == SAVED_CLASSIFIER else row.learner
+        names.append((row.procedure.name, _stored_size(row, n_candidates), model))
         lengths = np.array([len(trial.genes) for trial in trials])
         is_chosen = row.procedure.selector is not None
         steady = stability([trial.genes for trial in trials], n_candidates) if is_chosen else np.nan

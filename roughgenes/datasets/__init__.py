@@ -4,7 +4,7 @@ from pathlib import Path
 
 import anndata as ad
 
-__all__ = ["chiaretti", "golub"]
+__all__ = ["chiaretti", "chiaretti_relapse", "golub"]
 
 
 def golub() -> ad.AnnData:
@@ -22,3 +22,19 @@ def chiaretti() -> ad.AnnData:
     variable probes without regard to the labels. ``obs`` also has ``sex``, ``age`` and ``stage``.
     """
     return ad.read_h5ad(Path(__file__).with_name("chiaretti.h5ad"))
+
+
+def chiaretti_relapse() -> ad.AnnData:
+    """Acute lymphoblastic leukaemia: 88 samples x 4,000 genes, logged, with the time from remission to relapse.
+
+    ``obs["days"]`` runs from complete remission to the date last seen, and ``obs["relapsed"]`` is true for the 64
+    patients who had relapsed by then. The source and the cut are as in `chiaretti`, but with B- and T-cell samples:
+    all that have both dates. ``obs`` also has ``sex``, ``age``, ``lineage`` and ``fusion``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> int(rg.datasets.chiaretti_relapse().obs["relapsed"].sum())
+    64
+    """
+    return ad.read_h5ad(Path(__file__).with_name("chiaretti_relapse.h5ad"))

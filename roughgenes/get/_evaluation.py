@@ -32,11 +32,33 @@ def _for_each_row(record: Mapping[str, Any], times: int, **columns: Any) -> pd.D
 
 
 def _classes(record: Mapping[str, Any]) -> np.ndarray:
+    if "classes" not in record["params"]:
+        raise ValueError(
+            f"This table is of classes, but the outcome is {record['params']['outcome']}. "
+            "See rg.get.evaluation and rg.get.predictions."
+        )
     return np.array(record["params"]["classes"], object)
 
 
 def _credit(record: Mapping[str, Any]) -> np.ndarray:
     return credit(record["predicted"], record["tested"]["truth"], len(_classes(record)))
+
+
+def _calls(record: Mapping[str, Any]) -> dict[str, Any]:
+    truth, predicted = record["tested"]["truth"], record["predicted"]
+    classes = np.array([*_classes(record), None])  # NO_CALL takes the last
+    return {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth}
+
+
+def _paired(record: Mapping[str, Any], first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
+    """The difference between these rows of the summary."""
+    resampling = Resampling(**record["tested"])
+    if "influence" not in record:
+        correct = _credit(record)
+        return resampling.paired(correct[first] - correct[second])
+    estimates = record["table"][record["headline"]].to_numpy()
+    errors = [resampling.standard_error(row) for row in record["influence"][first] - record["influence"][second]]
+    return resampling.difference(estimates[first] - estimates[second], np.array(errors))
 
 
 def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
@@ -47,6 +69,9 @@ def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     ``accuracy``, ``balanced_accuracy`` and ``auc``, each with a 95% interval (``_low``, ``_high``); Nogueira's
     ``stability`` of the panels; ``mean_genes`` really used; ``empty_folds``, which had no gene and count as chance;
     ``p_value`` if labels were permuted; and ``optimistic``.
+
+    For survival, the metrics are Harrell's ``concordance``, ``uno_concordance``, the ``auc`` at ``auc_time``, and the
+    ``hazard_ratio`` for one standard deviation of the risk score. For a quantity: ``r2``, ``rmse``, ``correlation``.
     """
     record = stored(adata, EVALUATION, key)
     return _finished(record["table"], record)
@@ -55,15 +80,15 @@ def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted`` and ``correct``.
 
-    The last two are missing where the fold chose no gene.
+    The last two are missing where the fold chose no gene. For survival, the last three give way to ``time``,
+    ``event`` and ``risk``; for a quantity, to ``observed`` and ``predicted``. A fold without genes then gives a risk
+    of 0, or the mean of its training part.
     """
     record = stored(adata, EVALUATION, key)
-    truth, predicted = record["tested"]["truth"], record["predicted"]
-    classes = np.array([*_classes(record), None])  # NO_CALL takes the last
-    columns = {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth}
     samples = np.asarray(record["samples"], object)[record["tested"]["sample"]]
-    table = _for_each_row(record, len(truth), sample=samples, fold=record["fold"], **columns)
-    if (predicted == NO_CALL).any():
+    columns = {**record["observed"], **record["scores"]} if "observed" in record else _calls(record)
+    table = _for_each_row(record, len(samples), sample=samples, fold=record["fold"], **columns)
+    if "correct" in table and table["predicted"].isna().any():
         table["correct"] = table["correct"].astype("boolean").mask(table["predicted"].isna())
     return table
 
@@ -104,8 +129,8 @@ def comparison(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
     Returns
     -------
-    The ``difference`` in balanced accuracy with its 95% interval, and a two-sided ``p_value``, which is not
-    corrected for the number of comparisons.
+    The ``difference`` in balanced accuracy (or concordance, or R²) with its 95% interval, and a two-sided ``p_value``,
+    which is not corrected for the number of comparisons.
     """
     record = stored(adata, EVALUATION, key)
     table = record["table"][_ROW].astype({"method": str, "classifier": str})
@@ -119,6 +144,5 @@ def comparison(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
         and (size[a] == size[b] or one_size[a] or one_size[b])
     ]
     first, second = np.array(pairs, int).reshape(-1, 2).T
-    correct = _credit(record)
-    paired = Resampling(**record["tested"]).paired(correct[first] - correct[second])
+    paired = _paired(record, first, second)
     return _finished(table.iloc[first].assign(other=method[second], other_n_genes=size[second], **paired), record)

@@ -18,9 +18,13 @@ def panel(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     ``order``; ``symbol`` where ``var`` has symbols; the scores; ``dependency`` of the genes up to this one, beside
     ``dependency_shuffled`` for shuffled labels; the classes that the gene is ``higher_in`` and ``lower_in``; and
     its ``direction``, ``"up"`` or ``"down"`` against the reference class.
+
+    For survival or a quantity, the scores are followed by the gene's ``correlation`` with the outcome, and its
+    ``direction``: ``"up"`` if more of it goes with a higher risk or value.
     """
     stored_panel = stored(adata, SELECTION, key)["panel"]
-    table = stored_panel.drop(columns="column").astype(dict.fromkeys(["higher_in", "lower_in", "direction"], str))
+    words = stored_panel.columns.intersection(["higher_in", "lower_in", "direction"])
+    table = stored_panel.drop(columns="column").astype(dict.fromkeys(words, str))
     table.insert(0, "order", range(1, len(table) + 1))
     add_symbols(table, adata, gene_columns(adata, stored_panel.index, stored_panel["column"]), 1)
     return table.rename_axis("gene")
@@ -30,7 +34,7 @@ def substitutes(adata: AnnData, *, n_substitutes: int = 3, key: str | None = Non
     """For each panel gene, the genes that would replace it best while the others stay.
 
     Separation is the distance between the classes, in standard deviations, that ``method="panel"`` raises.
-    It is measured on the training samples.
+    It is measured on the training samples, and needs classes.
 
     Returns
     -------

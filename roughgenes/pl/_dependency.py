@@ -30,6 +30,8 @@ def dependency(adata: AnnData, *, key: str | None = None, ax: Axes | None = None
         Draw here instead of in a new figure.
     """
     record, panel = stored(adata, SELECTION, key), get.panel(adata, key=key)
+    if "dependency" not in panel:
+        raise ValueError(f"The dependency needs classes, but the outcome is {record['params']['outcome']}.")
     if panel.empty:
         raise ValueError(f"The panel is empty, so there is no dependency to plot: {record['stop_reason']}.")
     steps = panel["order"].to_numpy()

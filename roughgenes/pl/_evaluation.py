@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,30 @@ from ._text import set_names_on_y, set_note, shortened
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_METRICS = {"balanced_accuracy": "Balanced accuracy", "accuracy": "Accuracy", "auc": "AUC"}
+
+class _Axis(NamedTuple):
+    label: str
+    chance: float | None = None  # None if there is none, or it depends on the classes
+    best: float | None = 1.0
+
+
+# The first one that a table has is its default.
+_METRICS = {
+    "balanced_accuracy": _Axis("Balanced accuracy"),
+    "accuracy": _Axis("Accuracy"),
+    "concordance": _Axis("Harrell's C", 0.5),
+    "uno_concordance": _Axis("Uno's C", 0.5),
+    "auc": _Axis("AUC", 0.5),
+    "hazard_ratio": _Axis("Hazard ratio per standard deviation", 1.0, None),
+    "r2": _Axis("R\N{SUPERSCRIPT TWO}", 0.0),
+    "rmse": _Axis("Root mean squared error", None, None),
+    "correlation": _Axis("Correlation", 0.0),
+}
 _DODGE_POINTS = 3.5
 _LOG_AXIS_FROM = 8  # the ratio of the largest size to the smallest
 
 
-def _rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
+def rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
     """None takes the first value there is."""
     if value is None:
         return table[pd.factorize(table[column], use_na_sentinel=False)[0] == 0]
@@ -32,16 +50,25 @@ def _rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
     return table[table[column].isin([value])]
 
 
-def _set_protocol_note(ax: Axes, table: pd.DataFrame, note: str) -> None:
+def set_protocol_note(ax: Axes, table: pd.DataFrame, note: str) -> None:
     if table["optimistic"].any():
         set_note(ax, f"Optimistic: the genes were chosen on the test samples too. {note}", color=VERMILION)
     else:
         set_note(ax, note)
 
 
-def _chance(metric: str, truth: np.ndarray) -> float:
+def _chance(metric: str, truth: np.ndarray) -> float | None:
     sizes = np.bincount(truth)
-    return {"balanced_accuracy": 1 / len(sizes), "accuracy": sizes.max() / len(truth), "auc": 0.5}[metric]
+    return {"balanced_accuracy": 1 / len(sizes), "accuracy": sizes.max() / len(truth)}.get(
+        metric, _METRICS[metric].chance
+    )
+
+
+def _set_metric_axis(ax: Axes, metric: str, table: pd.DataFrame, chance: float | None) -> None:
+    label, _, best = _METRICS[metric]
+    ax.set_ylabel(label)
+    if best is not None:
+        ax.set_ylim(min(chance or 0, table[f"{metric}_low"].min()) - 0.03, best + 0.02)
 
 
 def _set_size_axis(ax: Axes, sizes: np.ndarray) -> None:
@@ -63,19 +90,19 @@ def _set_size_axis(ax: Axes, sizes: np.ndarray) -> None:
 def evaluation(
     adata: AnnData,
     *,
-    metric: str = "balanced_accuracy",
+    metric: str | None = None,
     classifier: str | None = None,
     key: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Accuracy or AUC by panel size for each method, with 95% intervals.
+    """A metric by panel size for each method, with 95% intervals.
 
     The size is the mean number of genes that the folds really used. A hollow marker is a size the method chose itself.
 
     Parameters
     ----------
     metric
-        ``"balanced_accuracy"``, ``"accuracy"`` or ``"auc"``.
+        One of `roughgenes.get.evaluation`; by default ``"balanced_accuracy"``, ``"concordance"`` or ``"r2"``.
     classifier
         By default the first that was evaluated.
     key
@@ -85,8 +112,10 @@ def evaluation(
     """
     from matplotlib.transforms import ScaledTranslation
 
-    check_choice("metric", metric, _METRICS)
-    record, table = stored(adata, EVALUATION, key), _rows_with(get.evaluation(adata, key=key), "classifier", classifier)
+    record, table = stored(adata, EVALUATION, key), rows_with(get.evaluation(adata, key=key), "classifier", classifier)
+    metrics = [name for name in _METRICS if name in table]
+    metric = metrics[0] if metric is None else metric
+    check_choice("metric", metric, metrics)
     unselected = ~table["method"].isin(record["frequency"]["method"]) & (table["mean_genes"] > 0)
     methods, chance = table[~unselected].groupby("method", sort=False), _chance(metric, record["tested"]["truth"])
     with canvas(ax, max(4.4, 0.5 * len(methods)), 3.2) as ax:
@@ -106,12 +135,14 @@ def evaluation(
         for _, row in table[unselected].iterrows():
             ax.axhspan(row[f"{metric}_low"], row[f"{metric}_high"], color=GREY, alpha=0.2, linewidth=0, zorder=0)
             entries.append((ax.axhline(row[metric], color=DARK, ls="--", lw=1), f"all {row['n_genes']:,} genes"))
-        entries.append((ax.axhline(chance, color=DARK, ls=":", lw=1), "chance"))
+        if chance is not None:
+            entries.append((ax.axhline(chance, color=DARK, ls=":", lw=1), "chance"))
         _set_size_axis(ax, (table if unselected.all() else table[~unselected])["mean_genes"].to_numpy())
-        ax.set(xlabel="Genes", ylabel=_METRICS[metric], ylim=(min(chance, table[f"{metric}_low"].min()) - 0.03, 1.02))
+        ax.set_xlabel("Genes")
+        _set_metric_axis(ax, metric, table, chance)
         add_legend(ax, entries)
         judge, scheme = shortened(table["classifier"].iloc[0]), shortened(record["params"]["cv"])
-        _set_protocol_note(ax, table, f"{judge}, {scheme}; 95% intervals")
+        set_protocol_note(ax, table, f"{judge}, {scheme}; 95% intervals")
     return ax
 
 
@@ -140,7 +171,7 @@ def frequency(
     check_count("n_top", n_top)
     if (table := get.frequency(adata, key=key)).empty:
         raise ValueError("No gene was chosen in any fold: the panels were empty, or only 'all' genes were evaluated.")
-    table = _rows_with(_rows_with(table, "method", method), "n_genes", n_genes)
+    table = rows_with(rows_with(table, "method", method), "n_genes", n_genes)
     top, chosen = table.iloc[:n_top], selection_if_any(adata, panel_key).get("order", [])
     in_panel, places = top["gene"].isin(chosen).to_numpy(), np.arange(len(top))
     with canvas(ax, 3.8, max(0.6, min(0.24 * len(top), 3.6), 0.16 * len(top))) as ax:
@@ -156,5 +187,5 @@ def frequency(
             add_legend(ax, entries, below=True)
         size = "its own size" if pd.isna(asked := top["n_genes"].iloc[0]) else f"n_genes={asked}"
         shown = f"; top {len(top)} of {len(table):,}" if len(top) < len(table) else ""
-        _set_protocol_note(ax, table, f"{shortened(top['method'].iloc[0])}, {size}{shown}")
+        set_protocol_note(ax, table, f"{shortened(top['method'].iloc[0])}, {size}{shown}")
     return ax

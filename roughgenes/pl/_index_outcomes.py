@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from ._outcomes import kaplan_meier, predicted
+
+__all__ = ["kaplan_meier", "predicted"]

@@ -4,6 +4,7 @@ from typing import Any
 
 from .. import _registry
 from .._core.checks import check_choice
+from . import _graded  # noqa: F401  (it registers the methods for survival and quantities)
 from ._base import Choice, NoSignalWarning, Selector
 from ._disind import DisInd
 from ._greedy import ARCO, MRMR

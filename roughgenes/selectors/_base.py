@@ -1,8 +1,9 @@
 """What all selectors share: the scikit-learn interface, the gate, and which genes may be chosen."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import singledispatch
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,19 +12,35 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.checks import check_count, listing
+from .._core.checks import check_choice, check_count, listing
 from .._core.containers import as_matrix
 from .._core.threads import serial_blas, threads
-from .._data import Data, Expression, encode_classes, gene_positions
+from .._data import (
+    Classes,
+    Data,
+    EventTimes,
+    Expression,
+    Outcome,
+    Quantity,
+    encode_classes,
+    encode_quantity,
+    encode_records,
+    gene_positions,
+)
 from .._data.normalized import before_normalizer
 from ..rough import Space
 from ._signal import DOUBTFUL, signal_p_value
 
 RANKING_SIZE = 10
+_ENCODERS: dict[str, Callable[[Any], tuple[Outcome, np.ndarray]]] = {
+    Classes.kind: encode_classes,
+    EventTimes.kind: encode_records,
+    Quantity.kind: encode_quantity,
+}
 
 
 class NoSignalWarning(UserWarning):
-    """The genes do not tell the classes apart, or fewer could be chosen than were asked for."""
+    """The genes say nothing of the outcome, or fewer could be chosen than were asked for."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +88,12 @@ class Selector(SelectorMixin, BaseEstimator):
     include, exclude
         Genes that must or must not be chosen: names, column numbers or a mask. Included genes come first
         and count toward ``n_genes``.
+    outcome
+        What ``fit`` takes as ``y``: labels (``"classes"``), numbers (``"continuous"``), or (event, time) records as
+        in scikit-survival (``"survival"``). `PanelSelector`, `SNR` and `Lasso` take all three; the others, classes.
     normalize
         ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
+        ``"ranks"`` takes each gene's rank within its sample, for a panel that is to work on another platform.
     n_jobs
         Threads; None uses every core. It never changes the result.
     random_state
@@ -94,6 +115,7 @@ class Selector(SelectorMixin, BaseEstimator):
     _: KW_ONLY
     include: Any = None
     exclude: Any = None
+    outcome: str = Classes.kind
     normalize: str | None = "auto"
     n_jobs: int | None = None
     random_state: int | None = 0
@@ -110,6 +132,7 @@ class Selector(SelectorMixin, BaseEstimator):
     def task(self, data: Data) -> Task:
         """Check the parameters against data that has passed the gate."""
         self._check_parameters()
+        method_for(data.outcome, self)
         n_columns = data.n_genes
         names = data.expression.genes
         required = gene_positions(self.include, names, n_columns, "include")
@@ -140,7 +163,7 @@ class Selector(SelectorMixin, BaseEstimator):
                 return Choice(
                     np.zeros(0, int), reason if data.screen is None else "limma finds no eligible gene significant"
                 )
-            return self._choose(task)
+            return method_for(data.outcome, self)(task)
 
     def panels(self, data: Data, sizes: Sequence[int | None]) -> list[np.ndarray]:
         """The chosen columns for each of these values of ``n_genes``, from as few fits as the method allows."""
@@ -176,13 +199,16 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, *, subject: Any = None, covariates: Any = None, size_factors: Any = None) -> Self:
         """Choose genes from a samples x genes matrix; the keywords take one value or row for each sample."""
+        check_choice("outcome", self.outcome, _ENCODERS)
+        if self.outcome == Classes.kind and getattr(getattr(y, "dtype", None), "names", None):
+            raise ValueError("y holds records, not labels. For (event, time) records, pass outcome='survival'.")
         matrix = as_matrix(X)
         validate_data(self, X, y, skip_check_array=True)
         values, normalize = before_normalizer(X) or (matrix, self.normalize)
         names = pd.Index(X.columns) if hasattr(X, "columns") else None
         with threads(self.n_jobs):
             expression = Expression.check(values, normalize=normalize, genes=names, size_factors=size_factors)
-            data = Data.check(expression, *encode_classes(y), subject=subject, covariates=covariates)
+            data = Data.check(expression, *_ENCODERS[self.outcome](y), subject=subject, covariates=covariates)
             data.announce()
             choice, _ = self.choose_and_warn(data)
         self.order_ = choice.genes
@@ -202,3 +228,9 @@ class Selector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+@singledispatch
+def method_for(outcome: Outcome, selector: Selector) -> Callable[[Task], Choice]:
+    """How the selector chooses for this kind of outcome. Raises ValueError if it cannot."""
+    return selector._choose

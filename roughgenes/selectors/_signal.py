@@ -1,6 +1,6 @@
-"""Whether the best genes part the classes better than they would part shuffled labels."""
+"""Whether the best genes follow the outcome more closely than they would follow a shuffled one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, singledispatch
 
@@ -9,11 +9,12 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from .._core.threads import gene_blocks, run
-from .._data import Classes, Data, Outcome
+from .._data import Classes, Data, Graded, Outcome
 from .._data.covariates import orthonormal_basis
+from .._stats.association import signal_to_noise
 from .._stats.moments import Moments, class_moments
-from .._stats.order import best_first, by_first_appearance, canonical_samples, evenly_spaced
-from .._stats.permutations import shuffled_labels
+from .._stats.order import best_first, by_first_appearance, canonical_samples, comparable, evenly_spaced
+from .._stats.permutations import in_each_study, shuffled_labels, shuffled_values
 from .._stats.scaling import scaled
 from .._stats.separation import OFFSET
 
@@ -21,6 +22,9 @@ DOUBTFUL = 0.05  # above this p-value, every method warns
 HOPELESS = 0.2  # above this, `panel` chooses no genes by itself
 CANNOT_TEST = np.nan  # the p-value of a design that has too few ways to shuffle for any result to reach DOUBTFUL
 _CERTAIN = 0.01  # a tail bound below this spares the shuffles
+_F_MARGIN = 1e4  # by which the tail of F may be too thin for real genes
+_TAME = 4  # standard deviations; a gene with a value beyond them has outliers
+_N_BOUNDED = 50  # best genes, among which the one with the lowest bound is sought
 _N_BEST = 10
 _MOST_UNITS = 1000
 _MOST_DENSE_VALUES = 2**25
@@ -38,7 +42,7 @@ def signal_p_value(outcome: Outcome, data: Data, genes: np.ndarray, random_state
 def _bound(moments: Moments, genes: np.ndarray) -> float:
     """Bernstein's tail bound for the best class and gene, times their number. Unlike F, an outlier cannot fool it."""
     counts = moments.counts[:, None]
-    best = genes[best_first(moments.between[genes] / moments.deviation[genes] ** 2, 50)]
+    best = genes[best_first(moments.between[genes] / moments.deviation[genes] ** 2, _N_BOUNDED)]
     mean = moments.mean[best]
     share = counts / counts.sum()
     excess = np.abs(moments.means[:, best] - mean) * counts
@@ -46,41 +50,49 @@ def _bound(moments: Moments, genes: np.ndarray) -> float:
     exponent = excess**2 / (2 * moments.deviation[best] ** 2 * counts * (1 - share) + 2 * largest * excess / 3)
     tail = 2 * (len(counts) if len(counts) > 2 else 1) * np.exp(-exponent.max())
     # The bound is loose in small samples. F is sharper, and with a wide margin safe for genes without outliers.
-    tame = best[largest.max(0) < 4 * moments.deviation[best]]
+    tame = best[largest.max(0) < _TAME * moments.deviation[best]]
     if len(tame) and counts.min() >= 10:
         df = (len(counts) - 1, counts.sum() - len(counts))
         ratio = (moments.between[tame] / (moments.within[tame] + 1e-9 * moments.between[tame] + 1e-300)).max()
-        tail = min(tail, 1e4 * fdtrc(*df, ratio * df[1] / df[0]))
+        tail = min(tail, _F_MARGIN * fdtrc(*df, ratio * df[1] / df[0]))
     return float(len(genes) * tail)
 
 
 class _Units:
-    """What is shuffled: samples, or the mean of each subject in each class. Their order follows from their values."""
+    """What is shuffled: samples, or the mean of those that share subject and outcome.
 
-    def __init__(self, data: Data, genes: np.ndarray) -> None:
+    Their order follows from their values.
+    """
+
+    def __init__(self, data: Data, genes: np.ndarray, codes: np.ndarray) -> None:
+        """Samples with the same outcome have the same code."""
         view = data.expression.normalized
         self.genes = genes
         self.moments = view.moments
-        unit = np.arange(data.n_samples) if data.subjects is None else data.subjects * len(data.classes.names) + data.y
+        unit = np.arange(data.n_samples) if data.subjects is None else data.subjects * (codes.max() + 1) + codes
         bright = genes[best_first(view.moments.mean[genes], 16)]
         order = canonical_samples(view.matrix.columns(bright))
-        rows = np.flatnonzero(np.isin(unit, _some_of_each_class(unit[order], data.y[order])))
+        rows = np.flatnonzero(np.isin(unit, _some_of_each_stratum(unit[order], data.outcome.strata[order])))
         self.matrix = view.matrix.keep_samples(np.isin(np.arange(data.n_samples), rows))
         # Units are numbered as their first sample comes in the canonical order.
         order = order[np.isin(order, rows)]
         place = np.empty(data.n_samples, int)
         place[order] = by_first_appearance(unit[order])
         self.unit = place[rows]
-        samples = rows[np.unique(self.unit, return_index=True)[1]]
-        self.y = by_first_appearance(data.y[samples])
-        self.subjects = None if data.subjects is None else by_first_appearance(data.subjects[samples])
-        self.nuisance = np.zeros((len(samples), 0), np.float32)  # an orthonormal basis of the covariates
+        self.samples = rows[np.unique(self.unit, return_index=True)[1]]  # one of each unit
+        self.subjects = None if data.subjects is None else by_first_appearance(data.subjects[self.samples])
+        studies = data.design.studies
+        self.studies = None if studies is None else by_first_appearance(studies[self.samples])
+        nuisance = []
         if data.design.covariates is not None:
-            by_unit = pd.DataFrame(data.design.covariates.values[rows]).groupby(self.unit).mean().to_numpy()
-            self.nuisance = orthonormal_basis(by_unit).astype(np.float32)
+            nuisance.append(pd.DataFrame(data.design.covariates.values[rows]).groupby(self.unit).mean().to_numpy())
+        if self.studies is not None:
+            nuisance.append(np.eye(self.studies.max() + 1)[self.studies])
+        basis = orthonormal_basis(np.hstack(nuisance)) if nuisance else np.zeros((len(self.samples), 0))
+        self.nuisance = basis.astype(np.float32)  # an orthonormal basis of the covariates and the studies
 
     def _scaled(self, genes: np.ndarray) -> np.ndarray:
-        if len(self.y) < len(self.unit):
+        if len(self.samples) < len(self.unit):
             values = class_moments(self.matrix.keep_genes(genes), self.unit).means
             deviation, order = values.std(0), None
         else:
@@ -99,29 +111,31 @@ class _Units:
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Units x genes, scaled and without the covariates, in as many pieces as keep memory bounded."""
-        n_blocks = 1 + len(self.y) * len(self.genes) // _MOST_DENSE_VALUES
+        n_blocks = 1 + len(self.samples) * len(self.genes) // _MOST_DENSE_VALUES
         if n_blocks == 1:
             return iter([self._all_values])
         return (self._scaled(self.genes[start::n_blocks]) for start in range(n_blocks))
 
 
-def _some_of_each_class(unit: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """If there are too many units, the same number from each class, which spares the rare ones."""
+def _some_of_each_stratum(unit: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """If there are too many units, the same number from each stratum, which spares the rare ones."""
     if len(every := pd.unique(unit)) <= _MOST_UNITS:
         return every
-    n_classes = y.max() + 1
-    each = max(2, _MOST_UNITS // n_classes)
-    return np.concatenate([evenly_spaced(pd.unique(unit[y == c]), each) for c in range(n_classes)])
+    n_strata = strata.max() + 1
+    each = max(2, _MOST_UNITS // n_strata)
+    return np.concatenate([evenly_spaced(pd.unique(unit[strata == code]), each) for code in range(n_strata)])
 
 
-def _best_variances(units: _Units, labellings: np.ndarray) -> np.ndarray:
-    """Labellings x genes: the variance between the classes, for the best genes of each labelling."""
-    n_classes = int(units.y.max()) + 1
-    contrasts = (labellings == np.arange(n_classes if n_classes > 2 else 1)[:, None, None]).astype(np.float32)
+def _best_variances(units: _Units, contrasts: np.ndarray) -> np.ndarray:
+    """Outcomes x genes: the variance that each outcome explains of its best genes.
+
+    `contrasts` is terms x outcomes x units.
+    """
+    contrasts = contrasts.astype(np.float32)
     contrasts -= contrasts.mean(2, keepdims=True)
     contrasts -= contrasts @ units.nuisance @ units.nuisance.T
     contrasts /= np.linalg.norm(contrasts, axis=2, keepdims=True) + 1e-3
-    stacked = contrasts.reshape(-1, len(units.y))
+    stacked = contrasts.reshape(-1, len(units.samples))
 
     def best(variances: np.ndarray) -> np.ndarray:
         return np.partition(variances, -min(_N_BEST, variances.shape[1]), axis=1)[:, -_N_BEST:]
@@ -161,20 +175,50 @@ class Shuffles:
         return bool(is_clear or self.p_value > _CLEARLY_NOTHING)
 
 
-def _distinct_labellings(units: _Units, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """The true labels, then batches of shuffled ones. A small design draws the same partition again: it counts once."""
-    seen = {units.y.tobytes()}
-    batch = [units.y]
+def _distinct_outcomes(
+    units: _Units,
+    true: np.ndarray,
+    shuffle: Callable[..., np.ndarray],
+    identity: Callable[[np.ndarray], np.ndarray],
+    random_state: int | None,
+) -> Iterator[np.ndarray]:
+    """The true outcome, then batches of shuffled ones. A small design draws the same one again: it counts once."""
+    rng = np.random.default_rng(random_state)
+    seen = {identity(true).tobytes()}
+    batch = [true]
     for n_shuffles in _SHUFFLES:
         for _ in range(n_shuffles):
-            y = shuffled_labels(units.y, units.subjects, rng)
-            first_seen = np.argsort((y == np.arange(y.max() + 1)[:, None]).argmax(1))
-            if (partition := np.argsort(first_seen)[y].tobytes()) not in seen:
-                seen.add(partition)
-                batch.append(y)
+            shuffled = in_each_study(shuffle, true, units.subjects, units.studies, rng)
+            if (key := identity(shuffled).tobytes()) not in seen:
+                seen.add(key)
+                batch.append(shuffled)
         if batch and len(seen) >= 1 / DOUBTFUL:
             yield np.array(batch)
             batch = []
+
+
+def _by_shuffles(units: _Units, batches: Iterable[np.ndarray]) -> float:
+    """`batches` are the contrasts of `_distinct_outcomes`."""
+    p_value = CANNOT_TEST
+    strengths = []
+    for contrasts in batches:
+        strengths.append(_best_variances(units, contrasts))
+        shuffles = Shuffles(np.vstack(strengths))
+        p_value = shuffles.p_value
+        if shuffles.is_settled:
+            break
+    return p_value
+
+
+def _has_plain_design(data: Data) -> bool:
+    """Whether any sample could as well have had any other's outcome, which the bounds assume."""
+    return data.subjects is None and data.design.covariates is None and data.design.studies is None
+
+
+def _partition(y: np.ndarray) -> np.ndarray:
+    """The labels, whatever their names."""
+    first_seen = np.argsort((y == np.arange(y.max() + 1)[:, None]).argmax(1))
+    return np.argsort(first_seen)[y]
 
 
 @signal_p_value.register
@@ -182,17 +226,42 @@ def _of_classes(outcome: Classes, data: Data, genes: np.ndarray, random_state: i
     """An upper bound where that is small enough; otherwise from shuffles, in which subjects stay whole."""
     if data.screen is not None:  # it has read the labels
         genes = np.flatnonzero(data.eligible)
-    if data.subjects is None and data.design.covariates is None:
+    if _has_plain_design(data):
         if data.expression.kind == "intensities" and (bound := _bound(data.given.moments, genes)) < _CERTAIN:
             return bound
         if (bound := _bound(data.logged.moments, genes)) < _CERTAIN:
             return bound
-    units = _Units(data, genes)
-    p_value, strengths = CANNOT_TEST, []
-    for labellings in _distinct_labellings(units, np.random.default_rng(random_state)):
-        strengths.append(_best_variances(units, labellings))
-        shuffles = Shuffles(np.vstack(strengths))
-        p_value = shuffles.p_value
-        if shuffles.is_settled:
-            break
-    return p_value
+    units = _Units(data, genes, outcome.codes)
+    y = by_first_appearance(outcome.codes[units.samples])
+    n_classes = y.max() + 1
+    contrasted = np.arange(n_classes if n_classes > 2 else 1)[:, None, None]
+    batches = _distinct_outcomes(units, y, shuffled_labels, _partition, random_state)
+    return _by_shuffles(units, (labellings == contrasted for labellings in batches))
+
+
+def _graded_bound(outcome: Graded, data: Data, genes: np.ndarray) -> float:
+    """As `_bound`, for the products of a gene with the target."""
+    association = outcome.association(data.logged, data.design, genes, data.n_samples)
+    best = best_first(np.abs(association.correlations), _N_BOUNDED)
+    correlations = np.abs(association.correlations[best])
+    moments = data.logged.moments
+    furthest = np.maximum(moments.high - moments.mean, moments.mean - moments.low)[genes[best]]
+    furthest /= moments.deviation[genes[best]]
+    furthest_target = np.abs(association.target).max() / association.target.std()
+    exponent = data.n_samples * correlations**2 / (2 + 2 * furthest * furthest_target * correlations / 3)
+    tail = 2 * np.exp(-exponent.max())
+    if furthest_target < _TAME and data.n_samples >= 20 and len(tame := correlations[furthest < _TAME]):
+        df = data.n_samples - 2
+        tail = min(tail, _F_MARGIN * fdtrc(1, df, df * signal_to_noise(tame.max()) ** 2))
+    return float(len(genes) * tail)
+
+
+@signal_p_value.register
+def _of_graded(outcome: Graded, data: Data, genes: np.ndarray, random_state: int | None) -> float:
+    if _has_plain_design(data) and (bound := _graded_bound(outcome, data, genes)) < _CERTAIN:
+        return bound
+    target = outcome.target(data.design)
+    target = comparable(target / (target.std() or 1))
+    units = _Units(data, genes, np.unique(target, return_inverse=True)[1])
+    batches = _distinct_outcomes(units, target[units.samples].astype(float), shuffled_values, comparable, random_state)
+    return _by_shuffles(units, (targets[None] for targets in batches))

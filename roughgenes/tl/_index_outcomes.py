@@ -1,1 +1,3 @@
+from . import _graded  # noqa: F401
+
 __all__: list[str] = []

@@ -1,0 +1,73 @@
+"""A measured quantity as the outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._core.checks import CannotEstimate
+from .._stats.lasso_entry import SquaresLikelihood
+from .._stats.permutations import shuffled_values
+from .._stats.strata import centred
+from .graded import FEWEST_SAMPLES, Graded, as_numbers, check_kept
+from .outcome import Split
+
+
+@dataclass(frozen=True)
+class Quantity(Graded):
+    values: np.ndarray
+
+    kind = "continuous"
+    saved_model = "ridge"
+    score_name = "predicted"
+
+    @property
+    def observed(self) -> dict[str, np.ndarray]:
+        return {"observed": self.values}
+
+    @property
+    def as_times(self) -> tuple[np.ndarray, np.ndarray]:
+        return -self.values, np.ones(len(self.values), bool)
+
+    def likelihood(self, studies: np.ndarray | None) -> Callable[[np.ndarray], SquaresLikelihood]:
+        """The scores are in standard deviations of the values."""
+        values = centred(self.values, studies)
+        values /= values.std() or 1
+        return lambda scores: SquaresLikelihood(values - centred(scores, studies))
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        return (rankdata(self.values) > (len(self) + 1) / 2).astype(int)
+
+    def stratum_name(self, code: int) -> str:
+        return f"The {('lower', 'upper')[code]} half of the values"
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
+        return replace(self, values=shuffled_values(self.values, subjects, rng))
+
+    def usable(self, split: Split, name: str) -> Split:
+        if len(split.train) < FEWEST_SAMPLES or not np.ptp(self.values[split.train]):
+            raise CannotEstimate(
+                f"The training part of {name} needs {FEWEST_SAMPLES} samples that do not all have the same value."
+            )
+        return split
+
+    def check_tested(self, rows: np.ndarray) -> None:
+        if not np.ptp(self.values[rows]):
+            raise CannotEstimate("All the tested samples have the same value. Use other splits.")
+
+
+def encode_quantity(values: Any, column: str = "y") -> tuple[Quantity, np.ndarray]:
+    """The values of the samples that have one, and a mask of those samples."""
+    numbers = as_numbers(values, column)
+    kept = ~np.isnan(numbers)
+    check_kept(kept, column)
+    if not np.ptp(numbers[kept]):
+        raise ValueError(f"{column} is {numbers[kept][0]:g} in every sample, so there is nothing to predict.")
+    return Quantity(numbers[kept]), kept

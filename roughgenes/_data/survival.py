@@ -1,0 +1,114 @@
+"""The time to an event, which may be censored, as the outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import CannotEstimate, check_number
+from .._stats.hazards import CoxLikelihood, RiskSets
+from .._stats.permutations import shuffled_labels
+from .events import read_events
+from .graded import Graded, as_numbers, check_kept
+from .outcome import Split
+
+FEWEST_EVENTS = 2
+_FEWEST_TO_BALANCE = 10  # censored samples; fewer need no place in every fold
+
+
+@dataclass(frozen=True)
+class EventTimes(Graded):
+    time: np.ndarray
+    event: np.ndarray  # False where the time is censored
+    horizon: float | None = None  # of the time-dependent AUC
+
+    kind = "survival"
+    saved_model = "cox"
+    score_name = "risk"
+
+    @property
+    def observed(self) -> dict[str, np.ndarray]:
+        return {"time": self.time, "event": self.event}
+
+    @property
+    def as_times(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.time, self.event
+
+    def likelihood(self, studies: np.ndarray | None) -> Callable[[np.ndarray], CoxLikelihood]:
+        return partial(CoxLikelihood, RiskSets(self.time, self.event, studies))
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        return (~self.event & ((~self.event).sum() >= _FEWEST_TO_BALANCE)).astype(int)
+
+    def stratum_name(self, code: int) -> str:
+        return f"The group {('with', 'without')[code]} an event"
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, time=self.time[rows], event=self.event[rows])
+
+    def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
+        pairs = np.column_stack([self.time, self.event])
+        _, first, codes = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+        return self.take(first[shuffled_labels(codes.ravel(), subjects, rng)])
+
+    def usable(self, split: Split, name: str) -> Split:
+        """A test part without an event is fine: it only holds no pair to compare."""
+        if (n_events := self.event[split.train].sum()) < FEWEST_EVENTS:
+            raise CannotEstimate(f"The training part of {name} has {n_events} events, and needs {FEWEST_EVENTS}.")
+        return split
+
+    def check_tested(self, rows: np.ndarray) -> None:
+        if not self.event[rows].any():
+            raise CannotEstimate("No tested sample has an event, so nothing shows who is at risk. Use other splits.")
+
+
+def read_times(time: Any, event: Any, names: tuple[str, str], event_value: Any = None) -> np.ndarray:
+    """Samples x (time, event), with NaN where either is unknown. `names` are for messages."""
+    pairs = np.column_stack([as_numbers(time, names[0]), read_events(event, names[1], event_value)])
+    if (negative := pairs[:, 0] < 0).any():
+        raise ValueError(
+            f"{names[0]} has {negative.sum()} negative times, the lowest {pairs[negative, 0].min():g}. "
+            "Correct them, or set them to NaN to leave those samples out."
+        )
+    return pairs
+
+
+def encode_survival(
+    pairs: np.ndarray, names: tuple[str, str], horizon: float | None = None
+) -> tuple[EventTimes, np.ndarray]:
+    """The outcome of the samples that have both a time and a status, and a mask of those samples."""
+    kept = ~np.isnan(pairs).any(1)
+    check_kept(kept, " or ".join(names))
+    time = pairs[kept, 0]
+    event = pairs[kept, 1] == 1
+    if event.sum() < FEWEST_EVENTS:
+        raise ValueError(f"{names[1]} has {event.sum()} events in {len(time)} samples; {FEWEST_EVENTS} are the least.")
+    first = time[event].min()
+    if not ((time > first) | ((time == first) & ~event)).any():
+        raise ValueError(f"No sample outlasts an event in {names[0]}, so no two can be compared.")
+    if horizon is not None:
+        check_number("horizon", horizon)
+        if not first <= horizon < time.max():
+            raise ValueError(
+                f"horizon={horizon:g} must lie between the first event ({first:g}) and the last time ({time.max():g})."
+            )
+    return EventTimes(time, event, horizon), kept
+
+
+def encode_records(y: Any) -> tuple[EventTimes, np.ndarray]:
+    """From (event, time) records as scikit-survival has them, or a table with those two columns."""
+    has_fields = isinstance(y, pd.DataFrame) or getattr(getattr(y, "dtype", None), "names", None)
+    if not has_fields or (table := pd.DataFrame(y)).shape[1] != 2:
+        raise ValueError(
+            "For outcome='survival', y must be (event, time) records, such as "
+            "np.rec.fromarrays([event, time], names='event,time'), or a DataFrame with those two columns."
+        )
+    event, time = (column for _, column in table.items())
+    if "time" in str(event.name).lower() or (pd.api.types.is_bool_dtype(time) and time.dtype != event.dtype):
+        event, time = time, event
+    names = repr(time.name), repr(event.name)
+    return encode_survival(read_times(time, event, names), names)

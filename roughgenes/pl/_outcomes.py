@@ -1,0 +1,186 @@
+"""Out-of-fold predictions of survival and of quantities."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .. import get
+from .._anndata.records import EVALUATION, stored
+from .._core.checks import check_choice
+from .._data import EventTimes, Quantity
+from .._stats.hazards import kaplan_meier as survival_curve
+from .._validation.risk_groups import GROUP_NAMES, RISK_GROUPS, group_cuts, risk_groups
+from ._canvas import add_legend, canvas, scatter
+from ._evaluation import rows_with, set_protocol_note
+from ._style import BLUE, DARK, VERMILION
+from ._text import PLAIN, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GROUP_STYLES = {
+    "lowest": ("#332288", "-."),
+    "low": (BLUE, "-"),
+    "intermediate": (DARK, ":"),
+    "high": (VERMILION, "--"),
+    "highest": ("#882255", ":"),
+}
+_MOST_CENSOR_MARKS = 300  # on a curve; more would hide it
+_LINE_SPACING = 1.35  # of the numbers at risk, in font sizes
+_FIRST_LINE = 3.6  # font sizes below the axis, under its label
+
+
+class _Shown(NamedTuple):
+    """One row of an evaluation."""
+
+    summary: pd.DataFrame
+    predictions: pd.DataFrame  # each sample's first
+    column: str
+
+    def note(self, metric: str, name: str) -> str:
+        row = self.summary.iloc[0]
+        interval = f"{row[f'{metric}_low']:.2f} to {row[f'{metric}_high']:.2f}"
+        return f"{shortened(row['method'])}, out of fold: {name} = {row[metric]:.2f} ({interval})"
+
+
+def _shown(adata: AnnData, kind: str, method: str | None, n_genes: int | None, key: str | None) -> _Shown:
+    params = stored(adata, EVALUATION, key)["params"]
+    if (found := params.get("outcome", "classes")) != kind:
+        raise ValueError(f"This plot is for a {kind} outcome, but that of the evaluation is {found}.")
+    summary, predictions = (
+        rows_with(rows_with(table(adata, key=key), "method", method), "n_genes", n_genes)
+        for table in (get.evaluation, get.predictions)
+    )
+    # The mean over repeats would be that of several models, which is better than one.
+    first = np.unique(stored(adata, EVALUATION, key)["tested"]["sample"], return_index=True)[1]
+    return _Shown(summary, predictions.iloc[first], shortened(params["groupby"]))
+
+
+def _write_below(ax: Axes, line: int, label: str, texts: dict[float, str], colour: str) -> None:
+    """A line of a table under the axes: the label at the left, and each text at its time."""
+    size = ax.xaxis.label.get_fontsize()
+    drop = -float(size) * (_FIRST_LINE + _LINE_SPACING * line)
+    style: dict[str, Any] = {"textcoords": "offset points", "color": colour, "va": "top", "fontsize": "small"}
+    ax.annotate(label, (0, 0), (-1.8 * float(size), drop), xycoords="axes fraction", ha="right", **style)
+    for time, text in texts.items():
+        ax.annotate(text, (time, 0), (0, drop), xycoords=("data", "axes fraction"), ha="center", **style)
+
+
+def kaplan_meier(
+    adata: AnnData,
+    *,
+    n_groups: int = len(RISK_GROUPS),
+    method: str | None = None,
+    n_genes: int | None = None,
+    key: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Kaplan-Meier curves by out-of-fold risk group, with the numbers at risk. Ticks mark censored times.
+
+    Each sample was scored by a panel that had not seen it; of repeated folds, the first counts. There is no log-rank
+    test, since it does not hold for such groups: use the interval of C, or ``n_permutations`` in ``evaluate``.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run with `roughgenes.Survival`.
+    n_groups
+        2, 3 or 4 groups of equal size. A saved panel has three.
+    method, n_genes
+        Which of the evaluated ones; by default the first of each.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+    ax
+        Draw here instead of in a new figure. The numbers at risk go below it.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.chiaretti_relapse()
+    >>> rg.tl.evaluate(adata, rg.Survival("days", "relapsed"), n_genes=5)
+    >>> rg.pl.kaplan_meier(adata).get_xlabel()
+    'days'
+    """
+    from matplotlib.ticker import MaxNLocator
+
+    check_choice("n_groups", n_groups, GROUP_NAMES)
+    shown = _shown(adata, EventTimes.kind, method, n_genes, key)
+    table = shown.predictions
+    risk = table["risk"].to_numpy()
+    if not np.ptp(risk):
+        raise ValueError("No fold chose a gene, so there are no risk groups. Set n_genes in rg.tl.evaluate.")
+    end = 1.02 * table["time"].max()
+    ticks = [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 6, 10]).tick_values(0, end) if 0 <= tick <= end]
+    with canvas(ax, 4.6, 3) as ax:
+        ax.set(xticks=ticks, xlim=(0, end), ylim=(0, 1.03), ylabel="Share without the event")
+        ax.set_xlabel(shown.column, **PLAIN)
+        _write_below(ax, 0, "At risk", {}, "black")
+        entries = []
+        groups = table.groupby(risk_groups(risk, group_cuts(risk, n_groups)), observed=True)
+        for line, (name, group) in enumerate(groups, 1):
+            colour, dashes = _GROUP_STYLES[name]
+            time = group["time"].to_numpy()
+            event = group["event"].to_numpy()
+            curve = survival_curve(time, event)
+            (drawn,) = ax.step([0, *curve.times], [1, *curve.survival], where="post", color=colour, linestyle=dashes)
+            if (~event).sum() <= _MOST_CENSOR_MARKS:
+                ax.plot(time[~event], curve.at(time[~event]), "|", color=colour)
+            entries.append((drawn, f"{name} risk ({event.sum():,} events)"))
+            _write_below(ax, line, name, {tick: f"{(time >= tick).sum():,}" for tick in ticks}, colour)
+        add_legend(ax, entries)
+        set_protocol_note(ax, shown.summary, shown.note("concordance", "C"))
+    return ax
+
+
+def predicted(
+    adata: AnnData,
+    *,
+    method: str | None = None,
+    n_genes: int | None = None,
+    key: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each sample's out-of-fold prediction of a quantity against its observed value. On the line they are equal.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run with `roughgenes.Continuous`.
+    method, n_genes
+        Which of the evaluated ones; by default the first of each.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+    ax
+        Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.chiaretti_relapse()
+    >>> rg.tl.evaluate(adata, rg.Continuous("age"), n_genes=5)
+    >>> rg.pl.predicted(adata).get_ylabel()
+    'Predicted age'
+    """
+    shown = _shown(adata, Quantity.kind, method, n_genes, key)
+    points = shown.predictions[["observed", "predicted"]].to_numpy()
+    limits = np.array([points.min(), points.max()]) + np.ptp(points) * np.array([-0.05, 0.05])
+    with canvas(ax, 4.1, 4.1) as ax:
+        ax.plot(limits, limits, color=DARK, linestyle=":", linewidth=1)
+        scatter(ax, points, s=np.clip(4000 / len(points), 4, 22), color=BLUE, alpha=0.75, linewidths=0)
+        ax.set(xlim=limits, ylim=limits)
+        ax.set_xlabel(f"Observed {shown.column}", **PLAIN)
+        ax.set_ylabel(f"Predicted {shown.column}", **PLAIN)
+        set_protocol_note(ax, shown.summary, shown.note("r2", "R\N{SUPERSCRIPT TWO}"))
+    return ax
