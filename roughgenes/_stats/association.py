@@ -4,9 +4,9 @@ docs/outcomes.md has the formulas and the reasons for the constants.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -22,6 +22,7 @@ from .strata import centred
 
 _OFFSET = 0.15  # the share of the typical standard deviation that is added to each
 _LEAST_UNEXPLAINED = 1e-8  # of a gene's variance; less is rounding
+_FURTHEST = 2.5  # standard deviations, at which the target is cut off
 _POOL = 200
 _N_STRONGEST = 5  # genes whose correlations show the strength of the signal
 _RIDGE = 0.1  # of the smoothing model, at a strength of 1
@@ -83,6 +84,11 @@ class Association:
     target: np.ndarray
     candidates: np.ndarray
     n_units: int  # independent samples
+
+    def winsorised(self) -> Self:
+        """One far value would otherwise choose the genes that happen to be far in the same sample."""
+        limit = _FURTHEST * self.target.std()
+        return replace(self, target=centred(np.clip(self.target, -limit, limit), self.groups))
 
     def _correlations_with(self, target: np.ndarray) -> np.ndarray:
         return correlations(self.matrix, self.moments, target)[self.candidates]

@@ -67,8 +67,12 @@ def _chance(metric: str, truth: np.ndarray) -> float | None:
 def _set_metric_axis(ax: Axes, metric: str, table: pd.DataFrame, chance: float | None) -> None:
     label, _, best = _METRICS[metric]
     ax.set_ylabel(label)
+    ends = np.append(table[[metric, f"{metric}_low", f"{metric}_high"]], [] if chance is None else chance)
+    ends = ends[np.isfinite(ends)]
     if best is not None:
-        ax.set_ylim(min(chance or 0, table[f"{metric}_low"].min()) - 0.03, best + 0.02)
+        ax.set_ylim(ends.min() - 0.03, best + 0.02)
+    else:
+        ax.set_ylim(0.95 * ends.min(), 1.05 * ends.max())
 
 
 def _set_size_axis(ax: Axes, sizes: np.ndarray) -> None:

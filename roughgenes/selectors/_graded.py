@@ -46,6 +46,7 @@ def _only_noise_is_left(association: Association, chosen: np.ndarray, next_gene:
 
 
 def _grow(association: Association, task: Task, size: int) -> Choice:
+    association = association.winsorised()
     pool = Pool(association, task.required, size)
     required = task.among(pool.genes)
     panel: list[int] = []
