@@ -52,11 +52,6 @@ class Graded(Outcome):
     def groups(self) -> np.ndarray:
         return np.zeros(len(self), int)
 
-    @cached_property
-    def terms(self) -> np.ndarray:
-        residuals = self.residuals(None)
-        return np.column_stack([np.ones(len(self)), residuals / (residuals.std() or 1)])
-
     def residuals(self, studies: np.ndarray | None) -> np.ndarray:
         """By sample: what a model without genes leaves. Their mean is 0 in each study."""
         return self.likelihood(studies)(np.zeros(len(self))).residuals
@@ -81,6 +76,10 @@ class Graded(Outcome):
     def correlations(self, view: View, design: Design) -> np.ndarray:
         """Of every gene with the `target`."""
         return self.association(view, design, np.arange(view.matrix.n_genes), len(self)).correlations
+
+
+def line_terms(residuals: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(residuals)), residuals / (residuals.std() or 1)])
 
 
 def is_placeholder(word: str) -> bool:

@@ -52,6 +52,10 @@ class Outcome(ABC):
     def check_tested(self, rows: np.ndarray) -> None:
         """Raise or warn if these samples, all that the splits test, leave a part of the outcome unjudged."""
 
+    def in_studies(self, studies: np.ndarray | None) -> Self:
+        """For a kind of outcome that can be compared only inside a study: the same, with each sample's study known."""
+        return self
+
     @property
     def n_scores(self) -> int:
         """How many scores a model gives each sample."""

@@ -12,7 +12,7 @@ from .._core.checks import CannotEstimate
 from .._stats.lasso_entry import SquaresLikelihood
 from .._stats.permutations import shuffled_values
 from .._stats.strata import centred
-from .graded import FEWEST_SAMPLES, Graded, as_numbers, check_kept
+from .graded import FEWEST_SAMPLES, Graded, as_numbers, check_kept, line_terms
 from .outcome import Split
 
 
@@ -37,6 +37,10 @@ class Quantity(Graded):
         values = centred(self.values, studies)
         values /= values.std() or 1
         return lambda scores: SquaresLikelihood(values - centred(scores, studies))
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        return line_terms(self.residuals(None))
 
     @cached_property
     def strata(self) -> np.ndarray:

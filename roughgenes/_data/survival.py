@@ -10,9 +10,9 @@ import pandas as pd
 
 from .._core.checks import CannotEstimate, check_number
 from .._stats.hazards import CoxLikelihood, RiskSets
-from .._stats.permutations import shuffled_labels
+from .._stats.permutations import in_each_study, shuffled_labels
 from .events import read_events
-from .graded import Graded, as_numbers, check_kept
+from .graded import Graded, as_numbers, check_kept, line_terms
 from .outcome import Split
 
 FEWEST_EVENTS = 2
@@ -24,6 +24,7 @@ class EventTimes(Graded):
     time: np.ndarray
     event: np.ndarray  # False where the time is censored
     horizon: float | None = None  # of the time-dependent AUC
+    studies: np.ndarray | None = None  # codes; each study has its own baseline hazard
 
     kind = "survival"
     saved_model = "cox"
@@ -41,6 +42,10 @@ class EventTimes(Graded):
         return partial(CoxLikelihood, RiskSets(self.time, self.event, studies))
 
     @cached_property
+    def terms(self) -> np.ndarray:
+        return line_terms(self.residuals(self.studies))
+
+    @cached_property
     def strata(self) -> np.ndarray:
         return (~self.event & ((~self.event).sum() >= _FEWEST_TO_BALANCE)).astype(int)
 
@@ -48,12 +53,17 @@ class EventTimes(Graded):
         return f"The group {('with', 'without')[code]} an event"
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, time=self.time[rows], event=self.event[rows])
+        studies = None if self.studies is None else self.studies[rows]
+        return replace(self, time=self.time[rows], event=self.event[rows], studies=studies)
+
+    def in_studies(self, studies: np.ndarray | None) -> Self:
+        return replace(self, studies=studies)
 
     def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
         pairs = np.column_stack([self.time, self.event])
         _, first, codes = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
-        return self.take(first[shuffled_labels(codes.ravel(), subjects, rng)])
+        rows = first[in_each_study(shuffled_labels, codes.ravel(), subjects, self.studies, rng)]
+        return self.take(rows).in_studies(self.studies)
 
     def usable(self, split: Split, name: str) -> Split:
         """A test part without an event is fine: it only holds no pair to compare."""

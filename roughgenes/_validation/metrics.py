@@ -18,6 +18,7 @@ from .._stats.uncertainty import Estimate, Resampling
 # Wilson's interval takes a number of trials. From few events, the variance that the pairs show is often too small.
 _MOST_TRIALS_PER_EVENT = 3
 _LEAST_OBSERVED = 0.1  # Uno's C ends where fewer are still uncensored, as its weights would then pass 100
+_SECOND_ORDER = 5  # over n: the least margin of the log of 1 - R²
 _LARGEST_LOG = 700  # exp() of more overflows
 
 
@@ -161,7 +162,9 @@ def quantity_metrics(
     # The log of the factor by which the model of all samples may have smaller squared errors.
     relief = np.log1p(-sampling.resampling.hoped(r2, 0, sampling.stability)) - unexplained.value if 0 < r2 < 1 else 0.0
 
-    margin = sampling.margin(unexplained.influence)
+    # Near 0, the errors of the model and of the mean cancel to first order, and what is left shrinks as 1/n.
+    n_effective = sampling.effective_count(np.ones(len(values)), unexplained.influence)
+    margin = np.hypot(sampling.margin(unexplained.influence), _SECOND_ORDER / n_effective)
     low, high = -np.expm1(unexplained.value + np.array([margin, relief - margin]))
     metrics = {
         "r2": Metric(r2, low, high, (r2 - 1) * unexplained.influence) if deviations.any() else _unknown(len(values))

@@ -11,6 +11,7 @@ from .._models.parts import Part, require, require_shape
 from .._models.protocol import NO_CALL, Reading
 from .._stats.hazards import RiskSets, Steps, baseline_survival, cox_coefficients
 from .._stats.order import evenly_spaced
+from .._stats.strata import members
 from .._validation.folds import HeldOut
 from .._validation.risk_groups import RISK_GROUPS, group_cuts, risk_groups
 from ._calls import fit_output
@@ -21,8 +22,11 @@ _COVERAGE = 0.95
 
 
 class _Forecast(Part, frozen=True, tag_field="kind"):
-    classes: ClassVar[list[str]] = []
     n_scores: ClassVar[int] = 1
+
+    @property
+    def classes(self) -> list[str]:
+        raise ValueError(f"This panel is for {self}, so it has no classes. Use predict().")
 
 
 class Baseline(Part, frozen=True):
@@ -110,6 +114,12 @@ def _fit_risk(outcome: EventTimes, held_out: HeldOut) -> RiskForecast:
     risk_sets = RiskSets(tested.time, tested.event, None if studies is None else studies[samples])
     slope = float(np.clip(cox_coefficients(risk_sets, scores[:, None])[0], 0, _STEEPEST))
     baselines = [_baseline(None, tested, slope * scores)]
+    if studies is not None:
+        data: Any = held_out.data
+        names = data.studies[samples]
+        for rows in members(studies[samples], len(samples)):
+            if tested.event[rows].any():
+                baselines.append(_baseline(str(names[rows[0]]), tested.take(rows), slope * scores[rows]))
     return RiskForecast(group_cuts(scores), slope, baselines)
 
 

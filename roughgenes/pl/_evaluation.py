@@ -42,7 +42,7 @@ _DODGE_POINTS = 3.5
 _LOG_AXIS_FROM = 8  # the ratio of the largest size to the smallest
 
 
-def rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
+def _rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
     """None takes the first value there is."""
     if value is None:
         return table[pd.factorize(table[column], use_na_sentinel=False)[0] == 0]
@@ -50,7 +50,7 @@ def rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
     return table[table[column].isin([value])]
 
 
-def set_protocol_note(ax: Axes, table: pd.DataFrame, note: str) -> None:
+def _set_protocol_note(ax: Axes, table: pd.DataFrame, note: str) -> None:
     if table["optimistic"].any():
         set_note(ax, f"Optimistic: the genes were chosen on the test samples too. {note}", color=VERMILION)
     else:
@@ -116,7 +116,7 @@ def evaluation(
     """
     from matplotlib.transforms import ScaledTranslation
 
-    record, table = stored(adata, EVALUATION, key), rows_with(get.evaluation(adata, key=key), "classifier", classifier)
+    record, table = stored(adata, EVALUATION, key), _rows_with(get.evaluation(adata, key=key), "classifier", classifier)
     metrics = [name for name in _METRICS if name in table]
     metric = metrics[0] if metric is None else metric
     check_choice("metric", metric, metrics)
@@ -146,7 +146,7 @@ def evaluation(
         _set_metric_axis(ax, metric, table, chance)
         add_legend(ax, entries)
         judge, scheme = shortened(table["classifier"].iloc[0]), shortened(record["params"]["cv"])
-        set_protocol_note(ax, table, f"{judge}, {scheme}; 95% intervals")
+        _set_protocol_note(ax, table, f"{judge}, {scheme}; 95% intervals")
     return ax
 
 
@@ -175,7 +175,7 @@ def frequency(
     check_count("n_top", n_top)
     if (table := get.frequency(adata, key=key)).empty:
         raise ValueError("No gene was chosen in any fold: the panels were empty, or only 'all' genes were evaluated.")
-    table = rows_with(rows_with(table, "method", method), "n_genes", n_genes)
+    table = _rows_with(_rows_with(table, "method", method), "n_genes", n_genes)
     top, chosen = table.iloc[:n_top], selection_if_any(adata, panel_key).get("order", [])
     in_panel, places = top["gene"].isin(chosen).to_numpy(), np.arange(len(top))
     with canvas(ax, 3.8, max(0.6, min(0.24 * len(top), 3.6), 0.16 * len(top))) as ax:
@@ -191,5 +191,5 @@ def frequency(
             add_legend(ax, entries, below=True)
         size = "its own size" if pd.isna(asked := top["n_genes"].iloc[0]) else f"n_genes={asked}"
         shown = f"; top {len(top)} of {len(table):,}" if len(top) < len(table) else ""
-        set_protocol_note(ax, table, f"{shortened(top['method'].iloc[0])}, {size}{shown}")
+        _set_protocol_note(ax, table, f"{shortened(top['method'].iloc[0])}, {size}{shown}")
     return ax

@@ -15,7 +15,7 @@ from .._data import EventTimes, Quantity
 from .._stats.hazards import kaplan_meier as survival_curve
 from .._validation.risk_groups import GROUP_NAMES, RISK_GROUPS, group_cuts, risk_groups
 from ._canvas import add_legend, canvas, scatter
-from ._evaluation import rows_with, set_protocol_note
+from ._evaluation import _rows_with, _set_protocol_note
 from ._style import BLUE, DARK, VERMILION
 from ._text import PLAIN, shortened
 
@@ -52,7 +52,7 @@ def _shown(adata: AnnData, kind: str, method: str | None, n_genes: int | None, k
     if (found := params.get("outcome", "classes")) != kind:
         raise ValueError(f"This plot is for a {kind} outcome, but that of the evaluation is {found}.")
     summary, predictions = (
-        rows_with(rows_with(table(adata, key=key), "method", method), "n_genes", n_genes)
+        _rows_with(_rows_with(table(adata, key=key), "method", method), "n_genes", n_genes)
         for table in (get.evaluation, get.predictions)
     )
     # The mean over repeats would be that of several models, which is better than one.
@@ -136,7 +136,7 @@ def kaplan_meier(
             entries.append((drawn, f"{name} risk ({event.sum():,} events)"))
             _write_below(ax, line, name, {tick: f"{(time >= tick).sum():,}" for tick in ticks}, colour)
         add_legend(ax, entries)
-        set_protocol_note(ax, shown.summary, shown.note("concordance", "C"))
+        _set_protocol_note(ax, shown.summary, shown.note("concordance", "C"))
     return ax
 
 
@@ -182,5 +182,5 @@ def predicted(
         ax.set(xlim=limits, ylim=limits)
         ax.set_xlabel(f"Observed {shown.column}", **PLAIN)
         ax.set_ylabel(f"Predicted {shown.column}", **PLAIN)
-        set_protocol_note(ax, shown.summary, shown.note("r2", "R\N{SUPERSCRIPT TWO}"))
+        _set_protocol_note(ax, shown.summary, shown.note("r2", "R\N{SUPERSCRIPT TWO}"))
     return ax

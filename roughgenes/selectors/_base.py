@@ -28,6 +28,8 @@ from .._data import (
     gene_positions,
 )
 from .._data.normalized import before_normalizer
+from .._data.ranks import RANKS
+from .._data.studies import check_data, kind_of
 from ..rough import Space
 from ._signal import DOUBTFUL, signal_p_value
 
@@ -108,7 +110,7 @@ class Selector(SelectorMixin, BaseEstimator):
     stop_reason_
         Why the search ended.
     kind_
-        The kind of values: ``"counts"``, ``"intensities"`` or ``"log"``.
+        The kind of values: ``"counts"``, ``"intensities"``, ``"log"``, ``"ranks"``, or ``"mixed"`` among studies.
     """
 
     n_genes: int | None = None
@@ -197,7 +199,7 @@ class Selector(SelectorMixin, BaseEstimator):
             warnings.warn(doubt, NoSignalWarning, stacklevel=3)
         return choice, doubt
 
-    def fit(self, X: Any, y: Any, *, subject: Any = None, covariates: Any = None, size_factors: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, subject: Any = None, covariates: Any = None, study: Any = None, size_factors: Any = None) -> Self:
         """Choose genes from a samples x genes matrix; the keywords take one value or row for each sample."""
         check_choice("outcome", self.outcome, _ENCODERS)
         if self.outcome == Classes.kind and getattr(getattr(y, "dtype", None), "names", None):
@@ -207,13 +209,18 @@ class Selector(SelectorMixin, BaseEstimator):
         values, normalize = before_normalizer(X) or (matrix, self.normalize)
         names = pd.Index(X.columns) if hasattr(X, "columns") else None
         with threads(self.n_jobs):
-            expression = Expression.check(values, normalize=normalize, genes=names, size_factors=size_factors)
-            data = Data.check(expression, *_ENCODERS[self.outcome](y), subject=subject, covariates=covariates)
+            is_ranked = normalize == RANKS
+            kind = "auto" if is_ranked else normalize
+            expression = Expression.check(values, normalize=kind, genes=names, size_factors=size_factors)
+            outcome, kept = _ENCODERS[self.outcome](y)
+            data = check_data(
+                expression, outcome, kept, study=study, ranks=is_ranked, subject=subject, covariates=covariates
+            )
             data.announce()
             choice, _ = self.choose_and_warn(data)
         self.order_ = choice.genes
         self.stop_reason_ = choice.stop_reason
-        self.kind_ = data.expression.kind
+        self.kind_ = kind_of(data)
         self.scores_ = next(reversed(choice.scores.values()), None)
         return self
 

@@ -20,6 +20,7 @@ from ._panel import PanelSelector
 from ._rankings import SNR
 from ._signal import HOPELESS, signal_p_value
 
+_OPTIONS_FOR_CLASSES = ("min_markers", "max_load", "coarse")
 _CEILING = 12  # genes, as for two classes
 _LEAST_GAIN = 0.03
 _FEWEST_IF_DIFFUSE = 3  # the best gene of thousands looks better than it is, and an assay can fail
@@ -102,6 +103,9 @@ _METHODS = {PanelSelector: _panel, SNR: _snr, Lasso: _lasso}
 
 @method_for.register
 def _method_for(outcome: Graded, selector: Selector) -> Callable[[Task], Choice]:
+    for name in _OPTIONS_FOR_CLASSES:
+        if getattr(selector, name, None) is not None:
+            raise ValueError(f"{name}= needs classes, but the outcome is {outcome.kind}.")
     for kind, method in _METHODS.items():
         if isinstance(selector, kind):
             return partial(method, outcome, selector)
