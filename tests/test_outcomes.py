@@ -197,6 +197,8 @@ def test_what_needs_classes_says_so():
     for method in set(METHODS) - {"panel", "snr", "lasso"}:
         with pytest.raises(ValueError, match=r"^\w+ needs classes"):
             rg.tl.evaluate(adata, SURVIVAL, methods=method)
+    with pytest.raises(ValueError, match="max_load= needs classes"):
+        rg.tl.select(adata, VALUE, max_load=0.1)
     with pytest.raises(ValueError, match="outcome='survival'"):
         PanelSelector().fit(adata.X, y_of(adata, SURVIVAL))
     with pytest.raises(ValueError, match=r"\(event, time\) records"):
@@ -264,6 +266,70 @@ def test_results_survive_a_file_and_know_their_outcome(outcome, tmp_path):
     read.obs[outcome.names[-1]] = np.roll(read.obs[outcome.names[-1]], 1)
     with pytest.raises(ValueError, match="have changed"):
         rg.get.evaluation(read)
+
+
+def test_survival_at_given_times_is_calibrated():
+    train, new = simulated(n=600), simulated(1, n=3000)
+    rg.tl.select(train, SURVIVAL, n_genes=3)
+    panel = rg.Panel.from_adata(train)
+    found = panel.predict(new, times=[0, 0.5, 2])
+    hazard = np.exp(0.9 * (new.X[:, :3] - np.linspace(6, 12, 200)[:3]) @ [1, -1, 1])
+    assert (found["survival_0"] == 1).all()
+    for time in (0.5, 2):
+        assert np.abs(found[f"survival_{time}"] - np.exp(-time * hazard)).mean() < 0.045
+    pd.testing.assert_frame_equal(panel.predict(new[:1], times=[0, 0.5, 2]), found[:1])
+    with pytest.raises(ValueError, match="follow-up of the training samples ends"):
+        panel.predict(new, times=5)
+    with pytest.raises(ValueError, match="has no classes"):
+        panel.annotate(new)
+    with pytest.raises(ValueError, match="damaged"):
+        rg.Panel.from_json(panel.to_json().replace('"slope": ', '"slope": -'))
+
+
+def in_two_studies(effect):
+    """Study b has five times the hazard, higher values, and another level of every gene."""
+    adata = simulated(n=300, effect=effect)
+    is_b = np.arange(300) >= 150
+    adata.obs["study"] = np.where(is_b, "b", "a")
+    adata.obs.loc[is_b, "time"] /= 5
+    adata.obs.loc[is_b, "value"] += 3
+    adata.X[is_b] += np.random.default_rng(1).normal(0, 2, 200).astype("f4")
+    return adata
+
+
+@both_outcomes
+def test_a_study_is_not_taken_for_signal(outcome):
+    adata, noise = in_two_studies(0.9), in_two_studies(0)
+    for method in ("panel", "snr", "lasso"):
+        selector = METHODS[method](3, outcome=outcome.kind).fit(adata.X, y_of(adata, outcome), study=adata.obs["study"])
+        assert set(selector.order_) == {0, 1, 2}
+    with pytest.warns(NoSignalWarning):
+        rg.tl.select(noise, outcome, study="study")
+    metric, chance = ("concordance", 0.5) if outcome is SURVIVAL else ("correlation", 0)
+    assert estimate(noise, outcome, study="study", cv=5)[f"{metric}_low"] < chance
+    assert estimate(noise, outcome)[f"{metric}_low"] > chance
+    estimate(adata, outcome, study="study")
+    assert (rg.get.by_study(adata)[metric] > 0.72).tolist() == [True, True]
+
+
+def test_each_study_has_its_own_baseline():
+    adata = in_two_studies(0.9)
+    rg.tl.select(adata, SURVIVAL, n_genes=3, study="study")
+    panel = rg.Panel.from_json(rg.Panel.from_adata(adata).to_json())
+    for name, obs in adata.obs.groupby("study", observed=True):
+        seen = stats.ecdf(stats.CensoredData.right_censored(obs["time"], ~obs["event"])).sf.evaluate(0.2)
+        found = panel.predict(adata[obs.index], times=0.2, baseline=name, adapt="cohort")
+        assert found["survival_0.2"].mean() == pytest.approx(seen, abs=0.03)
+
+
+@both_outcomes
+def test_ranks_carry_to_another_platform(outcome):
+    adata, new = simulated(n=200), simulated(1)
+    ranked = METHODS["panel"](3, outcome=outcome.kind, normalize="ranks").fit(adata.X, y_of(adata, outcome))
+    assert chosen(adata, outcome, n_genes=3, normalize="ranks") == [f"g{gene}" for gene in ranked.order_]
+    truth = new.X[:, :3] @ [1, -1, 1]
+    new.X = 2**new.X
+    assert np.corrcoef(rg.Panel.from_adata(adata).predict(new).iloc[:, 0], truth)[0, 1] > 0.85
 
 
 def test_few_events_and_no_censoring():
