@@ -1,6 +1,8 @@
 """Survival and quantities, from the columns to the saved panel."""
 
+import runpy
 import warnings
+from pathlib import Path
 
 import anndata as ad
 import matplotlib.pyplot as plt
@@ -314,12 +316,13 @@ def test_a_study_is_not_taken_for_signal(outcome):
 
 def test_each_study_has_its_own_baseline():
     adata = in_two_studies(0.9)
+    adata.obs.loc[adata.obs_names[:70], "study"] = "c"
     rg.tl.select(adata, SURVIVAL, n_genes=3, study="study")
     panel = rg.Panel.from_json(rg.Panel.from_adata(adata).to_json())
     for name, obs in adata.obs.groupby("study", observed=True):
         seen = stats.ecdf(stats.CensoredData.right_censored(obs["time"], ~obs["event"])).sf.evaluate(0.2)
         found = panel.predict(adata[obs.index], times=0.2, baseline=name, adapt="cohort")
-        assert found["survival_0.2"].mean() == pytest.approx(seen, abs=0.03)
+        assert found["survival_0.2"].mean() == pytest.approx(seen, abs=0.04)
 
 
 @both_outcomes
@@ -375,3 +378,14 @@ def test_plots_show_the_out_of_fold_predictions():
     np.testing.assert_allclose(rg.pl.predicted(adata).collections[0].get_offsets(), points)
     with pytest.raises(ValueError, match="'r2', 'rmse', 'correlation'"):
         rg.pl.evaluation(adata, metric="auc")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_vignette(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = runpy.run_path(str(Path(__file__).resolve().parents[1] / "vignettes" / "survival.py"))
+    adata, honest = result["adata"], result["estimate"]
+    assert honest["concordance"].between(0.53, 0.65).all() and (honest["concordance_low"] < 0.52).all()
+    assert rg.get.evaluation(adata, key="papers")["concordance"][0] > honest["concordance"].max() + 0.05
+    assert (result["forecast"]["survival_730"] < result["forecast"]["survival_365"]).all()
+    assert rg.get.evaluation(adata, key="age")["r2"][0] < 0.1

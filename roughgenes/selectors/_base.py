@@ -199,7 +199,16 @@ class Selector(SelectorMixin, BaseEstimator):
             warnings.warn(doubt, NoSignalWarning, stacklevel=3)
         return choice, doubt
 
-    def fit(self, X: Any, y: Any, *, subject: Any = None, covariates: Any = None, study: Any = None, size_factors: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        subject: Any = None,
+        covariates: Any = None,
+        study: Any = None,
+        size_factors: Any = None,
+    ) -> Self:
         """Choose genes from a samples x genes matrix; the keywords take one value or row for each sample."""
         check_choice("outcome", self.outcome, _ENCODERS)
         if self.outcome == Classes.kind and getattr(getattr(y, "dtype", None), "names", None):
