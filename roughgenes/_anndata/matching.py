@@ -1,5 +1,6 @@
 """Find the same gene under another spelling of its id, or by its symbol."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -9,6 +10,11 @@ ABSENT = -1
 AMBIGUOUS = -2
 _VERSION = r"(?<=\d{4})\.\d+$"  # of ENSG00000141510.18 or NM_000546.6; AC004556.1 is another gene than AC004556.3
 _VERSIONED = r"^(?:ENS|[NX][MRP]_)"
+
+
+def ids_digest(ids: pd.Index) -> str:
+    """Of these ids in this order."""
+    return hashlib.sha256("\n".join(map(str, ids)).encode()).hexdigest()
 
 
 def without_versions(names: pd.Index) -> pd.Index:

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from .._core.checks import check_choice
 from .._data import Data
+from .._data.clinical import Clinical
 from .._data.ranks import RANKS
 from .._data.studies import check_data
 from .columns import gene_mask, names_list, obs_column
@@ -36,6 +37,7 @@ class DataOptions:
     subject: Subject = None
     study: str | None = None
     covariates: str | Sequence[str] | None = None
+    clinical: str | Sequence[str] | None = None
     candidates: str | None = None
     normalize: str | None = "auto"
     layer: str | None = None
@@ -44,7 +46,7 @@ class DataOptions:
     @classmethod
     def from_params(cls, params: Mapping[str, Any], mask_var: Any = None) -> "DataOptions":
         """Those with which a stored result was made."""
-        names = ("study", "covariates", "candidates", "normalize", "layer")
+        names = ("study", "covariates", "clinical", "candidates", "normalize", "layer")
         subject = params.get("subject", None if params.get("subjects_in_ids") else False)
         return cls(
             stored_outcome_columns(params),
@@ -69,7 +71,9 @@ class DataOptions:
         expression = read_expression(adata, self.layer, "auto" if self.normalize == RANKS else self.normalize)
         columns = outcome_columns(self.groupby, self.classes)
         outcome, kept = columns.read(adata)
-        subjects, of_subjects = self._subjects(adata, kept, outcome.strata, [*columns.names, *names_list(self.study)])
+        subjects, of_subjects = self._subjects(
+            adata, kept, outcome.strata, [*columns.names, *names_list(self.study), *names_list(self.clinical)]
+        )
         covariates = {name: obs_column(adata, name, "covariates").array for name in names_list(self.covariates)}
         data = check_data(
             expression,
@@ -81,6 +85,12 @@ class DataOptions:
             covariates=pd.DataFrame(covariates) if covariates else None,
             mask=gene_mask(adata, self.mask_var),
         )
+        rows = kept if data.kept is None else data.kept
+        if clinical := names_list(self.clinical):
+            if set(clinical) & set(columns.names):
+                raise ValueError("clinical= names the outcome itself.")
+            table = pd.DataFrame({name: obs_column(adata, name, "clinical").array[rows] for name in clinical})
+            data = replace(data, design=replace(data.design, clinical=Clinical.of(table)))
         if self.candidates is not None:
             from .._rsession.limma import limma_candidates
 
@@ -88,5 +98,5 @@ class DataOptions:
         data.announce()
         params = {**columns.params(outcome), "outcome": outcome.kind, **of_subjects}
         params |= {"covariates": list(covariates) or None, "candidates": self.candidates}
-        params |= {"study": self.study, "normalize": self.normalize, "layer": self.layer}
-        return Inputs(data, kept if data.kept is None else data.kept, columns, params)
+        params |= {"clinical": clinical or None, "study": self.study, "normalize": self.normalize, "layer": self.layer}
+        return Inputs(data, rows, columns, params)

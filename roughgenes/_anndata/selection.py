@@ -11,8 +11,8 @@ from anndata import AnnData
 
 from .._core.checks import CannotEstimate, listing
 from .._data import Data
-from .._models.classifiers import SAVED_CLASSIFIER
-from .._models.linear import LinearLearner
+from .._models.linear import SAVED_CLASSIFIER, LinearLearner
+from .._models.plans import with_clinical
 from .._models.procedure import Procedure
 from .._validation.folds import HeldOut, run_folds
 from .._validation.splits import make_splits, usual_cv, usual_repeats
@@ -48,7 +48,8 @@ class Selection:
     def procedure(self, **model_options: Any) -> Procedure:
         """That of `select`, with the model of a saved panel."""
         learner = LinearLearner(findable(self.adata.var), with_profiles=True, **model_options)
-        return Procedure.of(self.record["params"]["method"], self.selector, (None,), {SAVED_CLASSIFIER: learner})
+        procedure = Procedure.of(self.record["params"]["method"], self.selector, (None,), {SAVED_CLASSIFIER: learner})
+        return procedure if self.data.design.clinical is None else with_clinical(procedure, learner)
 
     def estimate(
         self,

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from .clinical import Clinical
 from .covariates import Covariates
 
 
@@ -15,6 +16,7 @@ class Design:
     subjects: np.ndarray | None = None  # codes of the patients, donors or specimens
     studies: np.ndarray | None = None  # codes
     covariates: Covariates | None = None
+    clinical: Clinical | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -12,22 +12,24 @@ from .._core.checks import check_choice
 from .._core.matrix import Matrix
 from .._data import Data, Expression
 from .._data.studies import PooledData, as_measured
-from .linear import LinearLearner
+from .linear import SAVED_CLASSIFIER, LinearLearner
 from .protocol import Reading
 
-SAVED_CLASSIFIER = "lda"
-CLASSIFIERS = (SAVED_CLASSIFIER, "knn", "svm", "naive_bayes", "tree")
+_LEAST_PROBABILITY = 1e-300  # keeps the logs finite
+CLASSIFIERS = (SAVED_CLASSIFIER, "logistic", "knn", "svm", "naive_bayes", "tree")
 
 
 def make_classifier(name: str, random_state: int | None = 0) -> Any:
     """The scikit-learn estimator behind a name. The entropy tree stands in for the publications' C4.5 and C5.0."""
     check_choice("classifier", name, CLASSIFIERS)
+    from sklearn.linear_model import LogisticRegression
     from sklearn.naive_bayes import GaussianNB
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
     return {
+        "logistic": LogisticRegression(class_weight="balanced", max_iter=1000),
         "knn": KNeighborsClassifier(3),
         "svm": SVC(kernel="linear"),
         "naive_bayes": GaussianNB(),
@@ -60,7 +62,7 @@ class EstimatorModel:
         values = (self.values_of(new) - self.mean) / self.deviation
         predicted = self.estimator.predict(values)
         if hasattr(self.estimator, "predict_proba"):
-            scores = self.estimator.predict_proba(values)
+            scores = np.log(np.maximum(self.estimator.predict_proba(values), _LEAST_PROBABILITY, dtype=float))
         elif hasattr(self.estimator, "decision_function"):
             scores = self.estimator.decision_function(values)
         else:
@@ -71,7 +73,12 @@ class EstimatorModel:
 @dataclass(frozen=True)
 class EstimatorLearner:
     estimator: Any
+    name: str | None = None
     is_foreign: ClassVar[bool] = True
+
+    @property
+    def gives_log_odds(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
 
     def prepare(self, data: Data, excluded: np.ndarray) -> Callable[[np.ndarray], EstimatorModel]:
         return partial(self._fit, data, _scaling(data, excluded))

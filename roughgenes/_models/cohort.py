@@ -119,6 +119,7 @@ def read_cohort(linear: Linear, values: np.ndarray) -> Reading:
         distance = np.sqrt((z**2).mean(1))
     else:
         scores, distance = _class_scores(z[:, varies], ((linear.means - centre) / linear.spread)[:, varies])
+        scores *= min(linear.sharpness, 1)
     return Reading(scores, scores.argmax(1), {"distance": distance, "missing": np.isnan(values).mean(1)})
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial, singledispatch
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -12,12 +12,14 @@ from .._core.checks import check_count
 from .._data import Classes, Data, Expression, Outcome
 from .._data.covariates import residuals
 from .._stats.order import evenly_spaced
+from .._stats.selection_bias import real_shares, sharpness
 from .lda import shrinkage_for, shrunken_lda
 from .parts import Part, require, require_shape
 from .profiles import MOST_REFERENCE, Profiles, profile_genes
 from .protocol import Reading
 from .reference import ReferenceChooser
 
+SAVED_CLASSIFIER = "lda"
 _MOST_CORRELATED = 100  # genes; a larger panel keeps no correlations, and can lose a gene at little cost anyway
 _MOST_PROFILED = 3000  # samples
 
@@ -30,6 +32,11 @@ class Scale(Protocol):
     def slope(self, reference: np.ndarray) -> np.ndarray: ...
 
 
+class Chosen(NamedTuple):
+    genes: np.ndarray
+    is_given: np.ndarray  # by gene: named by the user, and not the pick of the training samples
+
+
 class Linear(Part, frozen=True):
     """Linear scores of the scaled panel genes: one for each class, or a single one for another outcome."""
 
@@ -40,6 +47,7 @@ class Linear(Part, frozen=True):
     correlations: np.ndarray | None = (
         None  # genes x genes, shrunken: by them a missing gene is predicted from the others
     )
+    sharpness: float = 1.0  # multiplies the scores, so that they hold in new samples
 
     def __post_init__(self) -> None:
         require(self.weights.ndim == 2, "weights should be a table")
@@ -57,7 +65,8 @@ class Linear(Part, frozen=True):
     def scores(self, values: np.ndarray) -> np.ndarray:
         values = self.imputed(values)
         # Summed row by row: a matrix product could round differently with the number of samples.
-        return np.column_stack([(values * weights).sum(1) for weights in self.weights]) + self.intercepts
+        sums = np.column_stack([(values * weights).sum(1) for weights in self.weights])
+        return self.sharpness * (sums + self.intercepts)
 
     def distance(self, values: np.ndarray) -> np.ndarray:
         """To the nearest centre: the root mean square over the genes, in standard deviations."""
@@ -98,13 +107,28 @@ def _fit_cautious_discriminant(outcome: Classes, values: np.ndarray, data: Data,
     return Linear(*shrunken_lda(values, outcome.codes, extra_variance))
 
 
-def fitted_linear(data: Data, values: np.ndarray, extra_variance: Any = None) -> Linear:
+@singledispatch
+def fit_sharpness(outcome: Outcome, linear: Linear, values: np.ndarray, data: Data, chosen: Chosen) -> float:
+    return linear.sharpness
+
+
+@fit_sharpness.register
+def _log_odds_sharpness(outcome: Classes, linear: Linear, values: np.ndarray, data: Data, chosen: Chosen) -> float:
+    n_units = int(data.units.max()) + 1
+    candidates = data.eligible.copy()
+    candidates[chosen.genes] = True
+    shares = real_shares(data.logged.moments, candidates, chosen.genes, chosen.is_given, n_units)
+    return sharpness(linear.weights, linear.means, values - linear.means[outcome.codes], shares, n_units)
+
+
+def fitted_linear(data: Data, chosen: Chosen, values: np.ndarray, extra_variance: Any = None) -> Linear:
     """On the scaled panel genes of the samples of `data`."""
     values = data.without_covariates(values)
     if extra_variance is None:
         linear = fit_linear(data.outcome, values, data)
     else:
         linear = fit_for_other_studies(data.outcome, values, data, extra_variance)
+    linear = msgspec.structs.replace(linear, sharpness=fit_sharpness(data.outcome, linear, values, data, chosen))
     if values.shape[1] > _MOST_CORRELATED:
         return linear
     deviations = (values - linear.means[data.outcome.groups]) / linear.spread
@@ -168,7 +192,13 @@ class LinearLearner:
     findable: np.ndarray | None = None  # by gene: new data can be matched on it
     n_reference: int | None = None
     with_profiles: bool = False  # they change no call, so only a panel that is saved needs them
+    given: tuple[int, ...] = ()  # the columns that the user has named for the panel
     is_foreign: ClassVar[bool] = False
+    name: ClassVar[str] = SAVED_CLASSIFIER
+    gives_log_odds: ClassVar[bool] = True
+
+    def chosen(self, genes: np.ndarray) -> Chosen:
+        return Chosen(genes, np.isin(genes, self.given) if self.given else np.zeros(len(genes), bool))
 
     def __post_init__(self) -> None:
         if self.n_reference is not None:
@@ -192,7 +222,7 @@ def _fit(learner: LinearLearner, chooser: ReferenceChooser, genes: np.ndarray) -
     reference, scale = chooser.choose(genes, 0 if takes_all else _sensitivity(data, genes), learner.n_reference)
     measured = data.expression.raw.columns(np.concatenate([genes, reference]), copies=8)
     values = filled_with_means(scale.apply(*np.split(measured.astype(float), [len(genes)], axis=1)))
-    model = LinearModel(genes, reference, scale, fitted_linear(data, values))
+    model = LinearModel(genes, reference, scale, fitted_linear(data, learner.chosen(genes), values))
     return _with_profiles(model, data, chooser.allowed) if learner.with_profiles else model
 
 

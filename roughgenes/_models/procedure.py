@@ -10,6 +10,8 @@ from sklearn.base import clone
 from .._data import Data, gene_positions
 from .._data.studies import with_normalize
 from ..selectors import Selector
+from .clinical import ClinicalLearner, given_clinical
+from .linear import LinearLearner
 from .protocol import Learner, Model
 
 ALL_GENES = "all"
@@ -18,6 +20,13 @@ _SIZE_PARAMETERS = ("k", "n_features_to_select", "max_features", "n_genes")
 
 def _size_parameter(selector: Any) -> str | None:
     return next((name for name in _SIZE_PARAMETERS if name in selector.get_params(deep=False)), None)
+
+
+def _told_of(learner: Learner, included: np.ndarray) -> Learner:
+    """Our own model discounts the genes that were picked, and not those that were given."""
+    if isinstance(learner, ClinicalLearner):
+        return replace(learner, of_genes=replace(learner.of_genes, given=tuple(included)))
+    return replace(learner, given=tuple(included)) if isinstance(learner, LinearLearner) else learner
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Procedure:
     sizes: tuple[int | None, ...]
     learners: Mapping[str, Learner]
     fixed_panels: list[np.ndarray] | None = None  # by size: genes that are not chosen anew
+    uses_clinical: bool = False
 
     @classmethod
     def of(
@@ -47,15 +57,16 @@ class Procedure:
 
     def check(self, data: Data) -> None:
         """Raise for bad parameters now, not in the first fold."""
-        if isinstance(self.selector, Selector):
+        if isinstance(self.selector, Selector) and self.fixed_panels is None:
             unscreened = self.normalized(data if data.screen is None else replace(data, screen=None))
             for size in self.sizes:
                 replace(self.selector, n_genes=size).task(unscreened)
 
     def normalized(self, data: Data) -> Data:
-        """A selector's own `normalize` holds for the whole procedure."""
+        """The data as this procedure sees it. A selector's own `normalize` holds for all of it."""
         normalize = self.selector.normalize if isinstance(self.selector, Selector) else "auto"
-        return data if normalize == "auto" else with_normalize(data, normalize)
+        data = data if normalize == "auto" else with_normalize(data, normalize)
+        return given_clinical(data) if self.uses_clinical else data
 
     def listed(self, data: Data, parameter: str) -> np.ndarray:
         """The columns that the selector's `include` or `exclude` names."""
@@ -73,7 +84,9 @@ class Procedure:
         return [self._foreign_panel(data, size) for size in self.sizes]
 
     def fitter(self, data: Data, learner: str) -> Callable[[np.ndarray], Model]:
-        return self.learners[learner].prepare(data, self.listed(data, "exclude"))
+        return _told_of(self.learners[learner], self.listed(data, "include")).prepare(
+            data, self.listed(data, "exclude")
+        )
 
     def _foreign_panel(self, data: Data, size: int | None) -> np.ndarray:
         genes = np.flatnonzero(data.screened)

@@ -28,5 +28,13 @@ class Learner(Protocol):
     #: Whether it runs code that the user passed.
     is_foreign: ClassVar[bool]
 
+    @property
+    def name(self) -> str | None:
+        """That of `classifiers=`; None for an estimator of the user's own."""
+
+    @property
+    def gives_log_odds(self) -> bool:
+        """Whether its scores are log-probabilities, but for a shift by sample. If not, they only rank."""
+
     def prepare(self, data: Data, excluded: np.ndarray) -> Callable[[np.ndarray], Model]:
         """A function from genes to the model on them. Panels of one training set share its work."""

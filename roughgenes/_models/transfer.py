@@ -155,7 +155,7 @@ class StudiesModel:
 class _StudiesFitter:
     data: PooledData
     allowed: np.ndarray
-    n_reference: int | None
+    learner: LinearLearner
 
     @cached_property
     def _steady_genes(self) -> np.ndarray:
@@ -172,7 +172,7 @@ class _StudiesFitter:
 
     def __call__(self, genes: np.ndarray) -> StudiesModel:
         data = self.data
-        number = _N_REFERENCE if self.n_reference is None else self.n_reference
+        number = _N_REFERENCE if self.learner.n_reference is None else self.learner.n_reference
         reference = self._steady_genes[~np.isin(self._steady_genes, genes)][:number]
         measured = data.source.raw.columns(np.concatenate([genes, reference]))[data.rows].astype(float)
         values = np.empty((data.n_samples, len(genes)))
@@ -190,7 +190,7 @@ class _StudiesFitter:
             StudyScale(name, scale, used, baseline, study.unit)
             for (name, study), (scale, used), baseline in zip(data.study_values.items(), scales, baselines, strict=True)
         ]
-        linear = fitted_linear(data, values, extra_variance=1.0)
+        linear = fitted_linear(data, self.learner.chosen(genes), values, extra_variance=1.0)
         return StudiesModel(genes, reference, StudiesScale(studies), linear, data.source.normalize)
 
 
@@ -199,7 +199,7 @@ def _baselines(data: PooledData, values: np.ndarray, places: list[np.ndarray]) -
     return pool([StudySums.of(values[rows], terms[rows]) for rows in places], 0).baselines
 
 
-def _fit_on_ranks(data: PooledData, genes: np.ndarray) -> LinearModel:
+def _fit_on_ranks(data: PooledData, learner: LinearLearner, genes: np.ndarray) -> LinearModel:
     background: Any = data.background
     values = data.expression.normalized.matrix.columns(genes).astype(float)
     moments = data.expression.normalized.moments
@@ -207,14 +207,17 @@ def _fit_on_ranks(data: PooledData, genes: np.ndarray) -> LinearModel:
     typical = np.median(moments.within[data.eligible]) / data.n_samples
     extra_variance = typical + np.broadcast_to(data.level_variance, data.n_genes)[genes]
     return LinearModel(
-        genes, background.genes, RankScale(background.levels), fitted_linear(data, values, extra_variance)
+        genes,
+        background.genes,
+        RankScale(background.levels),
+        fitted_linear(data, learner.chosen(genes), values, extra_variance),
     )
 
 
 @prepare_linear.register
 def _prepare(data: PooledData, learner: LinearLearner, allowed: np.ndarray) -> Callable[[np.ndarray], Any]:
     if data.background is not None:
-        return partial(_fit_on_ranks, data)
+        return partial(_fit_on_ranks, data, learner)
     if len(data.study_values) == 1:
         return prepare_linear(data.of_one_study(), learner, allowed)
-    return _StudiesFitter(data, allowed, learner.n_reference)
+    return _StudiesFitter(data, allowed, learner)

@@ -1,7 +1,7 @@
 """The metrics of classes."""
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import logsumexp
 from scipy.stats import rankdata
 
 from .._data import Classes
@@ -39,17 +39,27 @@ def _auc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return (wins / (sizes * (len(truth) - sizes))).mean(1)
 
 
-def _against_the_rest(held_out: HeldOut, index: int) -> np.ndarray:
-    """Our own scores are log-probabilities but for a shift by sample. Probabilities would round to 1, and tie."""
+def against_the_rest(scores: np.ndarray) -> np.ndarray:
+    """The log-odds of each class against all others, which unlike probabilities never round to a tie."""
+    if scores.shape[-1] == 2:
+        return scores - scores[..., ::-1]
+    top = scores.max(-1, keepdims=True)
+    is_top = np.arange(scores.shape[-1]) == scores.argmax(-1)[..., None]
+    below_top = logsumexp(np.where(is_top, -np.inf, scores), axis=-1, keepdims=True)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # For any other class, the rest is the top one and what lies below it without the class itself.
+        others = np.maximum(np.exp(below_top - top) - np.exp(scores - top), 0)
+        return np.where(is_top, scores - below_top, scores - top - np.log1p(others))
+
+
+def _ranking_scores(held_out: HeldOut, index: int) -> np.ndarray:
     row, scores = held_out.rows[index], held_out.scores(index)
-    if row.procedure.learners[row.learner].is_foreign or scores.shape[1] == 2:
-        return scores
-    return log_softmax(scores, axis=1)
+    return against_the_rest(scores) if row.procedure.learners[row.learner].gives_log_odds else scores
 
 
 def _mean_auc(held_out: HeldOut, truth: np.ndarray, studies: np.ndarray | None) -> np.ndarray:
     """Fold by fold, since scores of different models are not on one scale; pooled if a fold lacks a class."""
-    scores = np.array([_against_the_rest(held_out, row) for row in range(len(held_out.rows))])
+    scores = np.array([_ranking_scores(held_out, row) for row in range(len(held_out.rows))])
     if studies is not None:
         weights = np.bincount(studies, balanced_weights(truth, studies))
         by_study = [_auc(scores[:, studies == code], truth[studies == code]) for code in np.flatnonzero(weights)]
@@ -81,4 +91,10 @@ def _measure(outcome: Classes, held_out: HeldOut, stability: np.ndarray) -> Meas
         effective_size = resampling.effective_size(earned, weights)
         add(name, np.round(earned @ weights, 12), effective_size, 1 / n_classes)
     add("auc", _mean_auc(held_out, resampling.truth, studies), effective_size / AUC_VARIANCE, 0.5)
-    return Measures(columns, "balanced_accuracy", {"predicted": predicted.astype(np.min_scalar_type(-n_classes))})
+    scores = np.hstack([held_out.scores(row) for row in range(len(held_out.rows))], dtype=np.float32)
+    stored = {
+        "predicted": predicted.astype(np.min_scalar_type(-n_classes)),
+        "class_scores": scores,  # predictions x (rows x classes)
+        "gives_log_odds": np.array([row.procedure.learners[row.learner].gives_log_odds for row in held_out.rows]),
+    }
+    return Measures(columns, "balanced_accuracy", stored)

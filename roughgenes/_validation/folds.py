@@ -13,9 +13,11 @@ from sklearn import config_context
 from .._core.progress import tracked
 from .._core.threads import serial_blas, serial_openmp, threads
 from .._data import Data, Expression, Split
+from .._data.clinical import Clinical
 from .._data.studies import as_measured
+from .._models.clinical import ClinicalModel
 from .._models.procedure import Procedure
-from .._models.protocol import NO_CALL, Reading
+from .._models.protocol import NO_CALL, Model, Reading
 from .._stats.uncertainty import Resampling
 
 
@@ -81,12 +83,25 @@ def _naming_failures(where: str, *, is_foreign: bool) -> Iterator[None]:
         raise ValueError(f"{where} failed: {error}") from error
 
 
+class _TestPart(NamedTuple):
+    """All that a model may know of the test samples."""
+
+    expression: Expression
+    clinical: Clinical | None
+
+    def read_by(self, model: Model) -> Reading:
+        reading = model.read(self.expression)
+        if isinstance(model, ClinicalModel) and self.clinical is not None:
+            return model.clinical.added_to(reading, self.clinical.values)
+        return reading
+
+
 def _no_reading(data: Data, n_samples: int) -> Reading:
     return Reading(np.zeros((n_samples, data.outcome.n_scores)), np.full(n_samples, NO_CALL), {})
 
 
 def _trials(
-    procedure: Procedure, data: Data, train: Data, assayed: Data, test: Expression, fold: str
+    procedure: Procedure, data: Data, train: Data, assayed: Data, test: _TestPart, fold: str
 ) -> Iterator[Trial]:
     """Genes are chosen on `train`, and models are fitted on the same samples as `assayed`."""
     is_same = assayed is train
@@ -99,13 +114,13 @@ def _trials(
     for genes in panels:
         for name, fit in fitters.items():
             key = (name, genes.tobytes())
-            if len(genes) and key not in readings:
+            if (len(genes) or procedure.uses_clinical) and key not in readings:
                 where = f"Classifier {name!r} on the genes of {procedure.name!r} in {fold}"
                 with _naming_failures(where, is_foreign=procedure.learners[name].is_foreign):
-                    reading = fit(genes).read(test)
+                    reading = test.read_by(fit(genes))
                 scores, predicted = data.outcome.aligned(reading.scores, reading.predicted, train.outcome)
                 readings[key] = Reading(scores, predicted, reading.checks)
-            yield Trial(genes, readings.get(key) or _no_reading(data, test.raw.n_samples))
+            yield Trial(genes, readings.get(key) or _no_reading(data, test.expression.raw.n_samples))
 
 
 def _run_fold(
@@ -119,7 +134,8 @@ def _run_fold(
     with threads(n_threads), serial_blas(), serial_openmp(), config_context(assume_finite=True):
         train = data.take(split.train)
         assayed = train if assay is None else replace(train, expression=assay.take(split.train))
-        test = as_measured(data, split.test) if assay is None else assay.take(split.test)
+        values = as_measured(data, split.test) if assay is None else assay.take(split.test)
+        test = _TestPart(values, data.design.take(split.test).clinical)
         return [trial for procedure in procedures for trial in _trials(procedure, data, train, assayed, test, fold)]
 
 

@@ -11,6 +11,7 @@ from .._core.threads import blocks, run
 from .._data import Data
 from .._models.classifiers import EstimatorLearner
 from .._models.procedure import Procedure
+from .._models.protocol import NO_CALL
 from ..selectors import PanelSelector
 from .folds import run_folds
 from .splits import affordable_folds, make_splits, usual_repeats
@@ -44,5 +45,5 @@ def other_class_share(data: Data, random_state: int | None) -> tuple[np.ndarray,
     splits = make_splits(data, affordable_folds(data), usual_repeats(data), random_state)
     held_out = run_folds(data, splits, [procedure], n_jobs=None)
     votes = np.full((data.n_samples, data.outcome.n_scores), 1e-9)  # a sample that no panel has met is undecided
-    np.add.at(votes, held_out.samples, np.maximum(held_out.scores(), 0))
+    np.add.at(votes, held_out.samples, np.exp(held_out.scores()) * (held_out.predicted() != NO_CALL)[:, None])
     return 1 - votes[np.arange(data.n_samples), data.y] / votes.sum(1), votes.argmax(1)

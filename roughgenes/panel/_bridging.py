@@ -45,7 +45,12 @@ def bridged(contents: Contents, bridge: NewSamples, groups: np.ndarray, normaliz
     offsets, gains = _offsets_and_gains(old, scaled, groups)
     weights = old.weights / gains
     model = Linear(
-        weights, old.intercepts - weights @ offsets, offsets + gains * old.means, gains * old.spread, old.correlations
+        weights,
+        old.intercepts - weights @ offsets,
+        offsets + gains * old.means,
+        gains * old.spread,
+        old.correlations,
+        old.sharpness,
     )
     slope_spread = np.sqrt(np.mean((scale.slope(reference[:, used]) - 1) ** 2))
     return replace(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
@@ -15,7 +16,9 @@ from .._data import Classes, Outcome
 from .._models.parts import Part, require, require_shape
 from .._models.protocol import NO_CALL, Reading
 from .._stats.order import evenly_spaced
+from .._validation.classification import against_the_rest
 from .._validation.folds import HeldOut
+from .._validation.thresholds import Aim, log_odds, threshold
 
 _PURE = 0.8  # a neighbourhood in which the predicted class has less than this share is mixed
 _MOST_POINTS = 1500
@@ -41,7 +44,7 @@ def calibrate(scores: np.ndarray, y: np.ndarray, n_units: int) -> Calibration:
     weights = 1 / np.bincount(y)[y]
     least = 1 / (n_units + 2)
     floors = np.geomspace(least, max(0.2, least), 6)
-    sharpnesses = np.geomspace(1e-3, 3, 48)
+    sharpnesses = np.geomspace(1e-2, 8, 40)
     own = np.array([softmax(sharpness * scores, axis=1)[np.arange(len(y)), y] for sharpness in sharpnesses])
     likelihoods = np.array([np.log((1 - floor) * own + floor / scores.shape[1]) @ weights for floor in floors])
     floor, sharpness = np.unravel_index(likelihoods.argmax(), likelihoods.shape)
@@ -89,9 +92,13 @@ class ClassCalls(Part, frozen=True, tag_field="kind", tag=Classes.kind):
     classes: list[str]
     calibration: Calibration
     neighbourhood: Neighbourhood
+    positive: int = 1  # of two classes
+    prior_log_odds: float = 0.0  # of the positive class, added to the score
+    threshold: float = 0.0  # a score above it is positive
 
     def __post_init__(self) -> None:
         require(len(set(self.classes)) == len(self.classes) > 1, "classes are amiss")
+        require(self.positive in (0, 1), "positive should be 0 or 1")
         require(self.neighbourhood.points.shape[1:] == (self.n_scores,), "points should have a column for each class")
 
     @property
@@ -103,12 +110,32 @@ class ClassCalls(Part, frozen=True, tag_field="kind", tag=Classes.kind):
 
     def columns(self, reading: Reading, unusable: np.ndarray) -> dict[str, Any]:
         """Those of `Panel.predict`."""
-        probabilities = self.calibration.probabilities(reading.scores)
+        scores, predicted = reading.scores, reading.predicted
+        if self.n_scores == 2:
+            scores = scores + self.prior_log_odds * (np.arange(2) == self.positive)
+            score = log_odds(scores, self.positive)
+            if self.threshold or self.prior_log_odds:
+                predicted = np.where(score > self.threshold, self.positive, 1 - self.positive)
+        else:
+            score = against_the_rest(scores)[np.arange(len(scores)), predicted]
+        checked = self.calibration.probabilities(reading.scores)
+        numbers = {"score": score}
+        numbers |= {f"probability_{name}": own for name, own in zip(self.classes, softmax(scores, 1).T, strict=True)}
         return {
-            "predicted": pd.Categorical.from_codes(np.where(unusable, NO_CALL, reading.predicted), self.classes),
-            "confidence": np.where(unusable, np.nan, probabilities.max(1)),
-            "boundary": unusable | self.neighbourhood.in_boundary(probabilities, reading),
+            "predicted": pd.Categorical.from_codes(np.where(unusable, NO_CALL, predicted), self.classes),
+            "confidence": np.where(unusable, np.nan, checked[np.arange(len(scores)), predicted]),
+            "boundary": unusable | self.neighbourhood.in_boundary(checked, reading._replace(predicted=predicted)),
+            **{name: np.where(unusable, np.nan, values) for name, values in numbers.items()},
         }
+
+
+def locked(output: Any, held_out: HeldOut, reference: str | None, aim: Aim) -> Any:
+    """With the positive class and the cut-off, if it is the output for two classes."""
+    if output.n_scores != 2:
+        return output
+    positive = int(reference != output.classes[1])
+    cut_off = threshold(aim, held_out, positive) + aim.prior_log_odds
+    return replace(output, positive=positive, prior_log_odds=aim.prior_log_odds, threshold=cut_off)
 
 
 @singledispatch

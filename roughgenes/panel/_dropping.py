@@ -29,7 +29,7 @@ def _without(linear: Linear, kept: np.ndarray) -> Linear:
     halfway = (linear.means + linear.means.mean(0)) / 2
     intercepts = linear.intercepts + (linear.weights * halfway).sum(1) - (weights * halfway[:, kept]).sum(1)
     correlations = None if linear.correlations is None else linear.correlations[np.ix_(kept, kept)]
-    return Linear(weights, intercepts, linear.means[:, kept], linear.spread[kept], correlations)
+    return Linear(weights, intercepts, linear.means[:, kept], linear.spread[kept], correlations, linear.sharpness)
 
 
 def _distances(linear: Linear) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from .._models.clinical import ClinicalScores
 from .._models.linear import Linear
 from .._models.parts import Part, require
 from .._models.profiles import Profiles
@@ -30,6 +31,7 @@ class Contents(Part, frozen=True):
     model: Linear
     output: Output
     limits: Limits
+    clinical: ClinicalScores | None = None
     profiles: Profiles | None = None
     profiled: list[Gene] = []  # the genes of the profiles  # noqa: RUF012
 
@@ -42,6 +44,7 @@ class Contents(Part, frozen=True):
                 require(np.isin(study.reference, range(len(self.reference))).all(), "a study's reference is amiss")
         else:
             require(len(self.scale.levels) == len(self.reference), "the levels do not fit the reference genes")
+        require(self.clinical is None or len(self.clinical.intercepts) == self.output.n_scores, "clinical is amiss")
         n_profiled = 0 if self.profiles is None else self.profiles.means.shape[1]
         require(n_profiled == len(self.profiled), "the profiles do not fit their genes")
         require(isinstance(self.provenance.get("gene_ids_sha256"), str), "provenance is amiss")
@@ -63,8 +66,12 @@ def _array(kind: type, value: Any) -> np.ndarray:
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     output = {name: content[name] for name in ("classes", "calibration", "neighbourhood")}
-    scale = {"method": "reference genes", **content["scale"]}
-    return {**content, "scale": scale, "model": content["classifier"], "output": {"kind": "classes", **output}}
+    reference = content["provenance"].get("selection", {}).get("reference")
+    output |= {"kind": "classes", "positive": int(reference != content["classes"][-1])}
+    # Its scores became log-odds only through the calibration.
+    model = {**content["classifier"], "sharpness": output["calibration"]["sharpness"]}
+    output["calibration"] = {**output["calibration"], "sharpness": 1.0}
+    return {**content, "scale": {"method": "reference genes", **content["scale"]}, "model": model, "output": output}
 
 
 def loads(text: str | bytes, source: str) -> Contents:
@@ -82,6 +89,6 @@ def loads(text: str | bytes, source: str) -> Contents:
     try:
         require(version in (1, VERSION), f"format_version is {version!r}")
         return msgspec.convert(_from_version_1(content) if version == 1 else content, Contents, dec_hook=_array)
-    except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{source} is damaged: {problem}. Save the panel again.") from None

@@ -1,19 +1,14 @@
 """The genes that a panel needs, and where they are in new data."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._anndata.matching import match_genes
+from .._anndata.matching import ids_digest, match_genes
 from .._anndata.symbols import gene_symbols
 from .._models.parts import Part
-
-
-def fingerprint(ids: pd.Index) -> str:
-    return hashlib.sha256("\n".join(map(str, ids)).encode()).hexdigest()
 
 
 class Gene(Part, frozen=True):
@@ -41,7 +36,7 @@ def locate(
         columns = np.array([gene.column for gene in genes])
         is_in_place = columns.min() >= 0 and columns.max() < len(var) and var.index[columns].tolist() == ids
         # Ids that repeat can be told apart only in the very list of the training data.
-        if is_in_place and (var.index.is_unique or fingerprint(var.index) == provenance["gene_ids_sha256"]):
+        if is_in_place and (var.index.is_unique or ids_digest(var.index) == provenance["gene_ids_sha256"]):
             return columns
     new_ids = var.index if symbols is None else None
     return match_genes(ids, [gene.symbol for gene in genes], new_ids, lambda: gene_symbols(var, symbols), gene_map)

@@ -17,6 +17,7 @@ from .._anndata.selection import reopen
 from .._core.checks import listing
 from .._core.threads import serial_blas, threads
 from .._data.levels import factorize
+from .._validation.thresholds import Aim
 from ..io import write_whole
 from ._bridging import bridged
 from ._dropping import without_genes
@@ -81,7 +82,15 @@ class Panel:
 
     @classmethod
     def from_adata(
-        cls, adata: AnnData, *, key: str | None = None, n_reference: int | None = None, n_jobs: int | None = None
+        cls,
+        adata: AnnData,
+        *,
+        key: str | None = None,
+        specificity: float | None = None,
+        sensitivity: float | None = None,
+        prevalence: float | None = None,
+        n_reference: int | None = None,
+        n_jobs: int | None = None,
     ) -> "Panel":
         """Train on an object on which `roughgenes.tl.select` has run.
 
@@ -92,12 +101,18 @@ class Panel:
         ----------
         key
             What was given to ``select`` as ``key_added``.
+        specificity, sensitivity
+            With two classes: lock the cut-off that is expected to give one of these, such as 0.9, in new samples.
+            It comes from held-out scores. The positive class is the one that is not the ``reference`` of ``select``.
+        prevalence
+            The share of positives where the test will be used. Scores and probabilities are then for that share
+            and not for a half; without a specificity or sensitivity, the likelier class is called.
         n_reference
             How many reference genes to take; 0 leaves brightness and depth as they are. None takes 12, or more
             where so few would add noise.
         """
         with threads(n_jobs), serial_blas():
-            return cls(train(reopen(adata, key), n_reference=n_reference))
+            return cls(train(reopen(adata, key), Aim(specificity, sensitivity, prevalence), n_reference=n_reference))
 
     def predict(
         self,
@@ -146,8 +161,9 @@ class Panel:
         Returns
         -------
         By sample: the ``predicted`` class; the ``confidence``, its calibrated probability if all classes are equally
-        common; ``boundary``, true where the call should not be trusted; and ``unfamiliar``, true where that is
-        because the sample is unlike every training class.
+        common; ``boundary``, true where the call should not be trusted; the ``score``, the log-odds of the positive
+        class (of the predicted one, with more than two); a ``probability_`` for each class; and ``unfamiliar``, true
+        where the sample is unlike every training class.
         """
         new = NewSamples.read(self._contents, adata, layer, symbols, gene_map)
         with serial_blas():

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.checks import check_choice, listing
+from .._data.clinical import encode_clinical
 from .._data.kind import KIND_NOTES
 from .._data.levels import factorize
 from .._models.cohort import fewest_in_cohort, pattern_strength, read_cohort, recognise_few
 from .._models.linear import read_with_profiles
 from .._models.protocol import Reading
 from .._models.transfer import RankScale, StudiesScale, cohort_values, merged
+from ..selectors import NoSignalWarning
 from ._dropping import without_genes
 from ._file import Contents
 from ._limits import Problem
@@ -63,7 +65,13 @@ class Predictor:
 
     def run(self) -> Prediction:
         ready = self._with_genes_settled()
-        return ready._by_cohort() if self.adapt else ready._by_sample()
+        prediction = ready._by_cohort() if self.adapt else ready._by_sample()
+        if warning := self.contents.provenance.get("warning"):
+            warnings.warn(f"When the genes were chosen: {warning}", NoSignalWarning, stacklevel=3)
+        if (clinical := self.contents.clinical) is None:
+            return prediction
+        values = encode_clinical(self.new.obs, clinical.levels)
+        return prediction._replace(reading=clinical.added_to(prediction.reading, values))
 
     def _n_reference_needed(self) -> int:
         n_reference = self.new.n_reference

@@ -38,9 +38,9 @@ class NewSamples:
         gene_map: Any,
     ) -> "NewSamples":
         if isinstance(data, pd.DataFrame):
-            given = data
-            obs = pd.DataFrame(index=data.index)
-            var = pd.DataFrame(index=data.columns.astype(str))
+            obs = data[[name for name in (contents.clinical.levels if contents.clinical else []) if name in data]]
+            given = data.drop(columns=obs.columns) if len(obs.columns) else data
+            var = pd.DataFrame(index=given.columns.astype(str))
         else:
             given = values_of(data, layer)
             obs, var = data.obs, data.var

@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from .._anndata.matching import ids_digest
 from .._anndata.records import storable
 from .._anndata.selection import Selection
 from .._data import Data
 from .._data.studies import as_measured
-from .._models.classifiers import SAVED_CLASSIFIER
+from .._models.clinical import ClinicalModel
+from .._models.linear import SAVED_CLASSIFIER
 from .._validation.summary import summarise
-from ._calls import fit_output
+from .._validation.thresholds import Aim
+from ._calls import fit_output, locked
 from ._file import Contents
-from ._genes import described, fingerprint
+from ._genes import described
 from ._limits import fit_limits
 from ._prediction import has_whole_numbers
 
@@ -26,10 +29,16 @@ def _whole_counts(data: Data, model: Any) -> bool | None:
     return has_whole_numbers(some.raw.columns(np.concatenate([model.genes, model.reference])))
 
 
-def train(selection: Selection, **model_options: Any) -> Contents:
+def train(selection: Selection, aim: Aim, **model_options: Any) -> Contents:
     data, record, var = selection.data, selection.record, selection.adata.var
+    aim.check(data.outcome.n_scores)
     held_out = selection.estimate(**model_options)
-    model: Any = selection.procedure(**model_options).fitter(data, SAVED_CLASSIFIER)(selection.genes)
+    procedure = selection.procedure(**model_options)
+    model: Any = procedure.fitter(procedure.normalized(data), SAVED_CLASSIFIER)(selection.genes)
+    clinical = None
+    if isinstance(model, ClinicalModel):
+        clinical = model.clinical
+        model = model.of_genes
     _, measures = summarise(held_out)
     provenance = {
         "roughgenes": __version__,
@@ -37,8 +46,9 @@ def train(selection: Selection, **model_options: Any) -> Contents:
         "warning": str(record["warning"]),
         "samples_by_class": np.bincount(data.outcome.groups).tolist(),
         f"cross_validated_{measures.headline}": round(float(measures.columns[measures.headline][0]), 4),
+        "cut_off_for": storable(vars(aim)),
         "n_genes_measured": len(var),
-        "gene_ids_sha256": fingerprint(var.index),
+        "gene_ids_sha256": ids_digest(var.index),
     }
     return Contents(
         panel=described(var, model.genes),
@@ -46,7 +56,8 @@ def train(selection: Selection, **model_options: Any) -> Contents:
         provenance=provenance,
         scale=model.scale,
         model=model.linear,
-        output=fit_output(data.outcome, held_out),
+        clinical=clinical,
+        output=locked(fit_output(data.outcome, held_out), held_out, record["params"].get("reference"), aim),
         limits=fit_limits(held_out, _whole_counts(data, model)),
         profiles=model.profiles,
         profiled=described(var, model.profiled),

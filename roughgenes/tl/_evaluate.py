@@ -1,7 +1,7 @@
 """Estimate how well methods' panels classify new samples."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata.columns import names_list, obs_column
-from .._anndata.evaluations import store_evaluation
+from .._anndata.evaluations import reference_params, store_evaluation
 from .._anndata.leaks import clean_lists, gene_sets, note_lists, refuse_leaks
 from .._anndata.options import DataOptions, Groupby, Inputs, Subject
 from .._anndata.records import check_target, target
@@ -20,61 +20,12 @@ from .._core.progress import tracked
 from .._core.threads import threads
 from .._data import Data, Outcome
 from .._data.thinning import thinned
-from .._models.classifiers import SAVED_CLASSIFIER, EstimatorLearner, make_classifier
 from .._models.linear import LinearLearner
-from .._models.procedure import ALL_GENES, Procedure
-from .._models.protocol import Learner
+from .._models.plans import beside_clinical, check_names, learners_for, method_procedures, signature_procedures
 from .._validation.folds import HeldOut, run_folds
 from .._validation.splits import SCHEMES, fixed_split, make_splits, usual_cv
 from .._validation.summary import summarise
-from ..selectors import METHODS, NoSignalWarning, Selector, by_name
-
-_METHOD_NAMES = {kind: name for name, kind in METHODS.items()}
-
-
-def _named(items: Any, make: Callable[[str], Any], needs: str, what: str) -> dict[str, Any]:
-    """Estimators by name, from names, estimators, or a mapping of either."""
-    if not isinstance(items, Mapping):
-        pairs = {}
-        for item in [items] if isinstance(items, str) or hasattr(items, "fit") else items:
-            name = item if isinstance(item, str) else _METHOD_NAMES.get(type(item), type(item).__name__)
-            if name in pairs:
-                raise ValueError(f"Two {what} are called {name!r}. Pass a dict that gives each its own name.")
-            pairs[name] = item
-        items = pairs
-    if odd := [name for name, item in items.items() if not isinstance(item, str) and not hasattr(item, needs)]:
-        raise ValueError(f"{what} must be names or scikit-learn estimators with {needs}(); got {listing(odd)}.")
-    if not items:
-        raise ValueError(f"{what} is empty.")
-    return {str(name): make(item) if isinstance(item, str) else item for name, item in items.items()}
-
-
-def _learners(classifiers: Any, saved: LinearLearner, random_state: int | None) -> dict[str, Learner]:
-    def make(name: str) -> Any:
-        return saved if name == SAVED_CLASSIFIER else make_classifier(name, random_state)
-
-    named = _named(classifiers, make, "predict", "classifiers")
-    return {name: one if one is saved else EstimatorLearner(one) for name, one in named.items()}
-
-
-def _procedures(
-    methods: Any, n_genes: Any, params: dict[str, Any], learners: Mapping[str, Learner], random_state: int | None
-) -> list[Procedure]:
-    def make(name: str) -> Selector | None:
-        check_choice("method", name, [*METHODS, ALL_GENES])
-        return None if name == ALL_GENES else by_name(name, random_state=random_state)
-
-    sizes = tuple(dict.fromkeys(names_list(n_genes))) or (None,)
-    for size in set(sizes) - {None}:
-        check_count("n_genes", size)
-    selectors = _named(methods, make, "get_support", "methods")
-    known = {name: list(one.get_params()) if isinstance(one, Selector) else [] for name, one in selectors.items()}
-    for parameter, value in params.items():
-        check_choice("parameter of these methods:", parameter, sorted(set().union(*known.values())))
-        selectors |= {
-            name: replace(selectors[name], **{parameter: value}) for name in known if parameter in known[name]
-        }
-    return [Procedure.of(name, selector, sizes, learners) for name, selector in selectors.items()]
+from ..selectors import NoSignalWarning
 
 
 def _resolved_cv(adata: AnnData, cv: Any, inputs: Inputs) -> tuple[Any, str]:
@@ -113,8 +64,8 @@ def _p_values(held_out: HeldOut, run: Callable[[Data], HeldOut], n_permutations:
 
 
 def _warn_of_empty_folds(held_out: HeldOut) -> None:
-    names = {row.procedure.name for index, row in enumerate(held_out.rows) if held_out.is_mostly_empty(index)}
-    if names:
+    empty = [row.procedure for index, row in enumerate(held_out.rows) if held_out.is_mostly_empty(index)]
+    if names := {procedure.name for procedure in empty if not procedure.uses_clinical}:
         warnings.warn(
             f"Method {listing(sorted(names))} chose no gene in most folds, and those count as chance. "
             "This is no estimate of a panel that has genes: see empty_folds, and set n_genes.",
@@ -139,6 +90,7 @@ def evaluate(
     *,
     methods: Any = "panel",
     n_genes: int | Sequence[int | None] | None = None,
+    signatures: Any = None,
     classifiers: Any = "lda",
     cv: Any = None,
     n_repeats: int | None = None,
@@ -147,7 +99,9 @@ def evaluate(
     protocol: str = "honest",
     n_permutations: int = 0,
     classes: Sequence[Any] | None = None,
+    reference: Any = None,
     covariates: str | Sequence[str] | None = None,
+    clinical: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
     prespecified: bool = False,
@@ -176,8 +130,11 @@ def evaluate(
         a dict gives them names.
     n_genes
         One or several panel sizes. None lets the method choose in each fold.
+    signatures
+        Fixed lists of genes to test on the same folds, such as a published signature: a dict from name to ids.
     classifiers
-        ``"lda"`` (that of a saved panel), ``"knn"``, ``"svm"``, ``"naive_bayes"``, ``"tree"``, or any estimators.
+        ``"lda"`` (that of a saved panel), ``"logistic"``,
+        ``"knn"``, ``"svm"``, ``"naive_bayes"``, ``"tree"``, or any estimators.
     cv
         A number of stratified folds, ``"loo"``, ``"bootstrap"`` (out-of-bag), a column of ``obs`` with ``"train"``
         and ``"test"``, a scikit-learn splitter, or (train, test) pairs. None is five folds, or as many as the
@@ -188,6 +145,11 @@ def evaluate(
         ``"papers"`` chooses the genes on all samples first. Its results are too good, and marked ``optimistic``.
     n_permutations
         Repeat everything on this many shuffles of the labels, for a ``p_value`` of the balanced accuracy.
+    reference
+        The class that counts as negative; by default that of `select` if it has run, or else the first category.
+    clinical
+        Columns of ``obs`` such as age, sex and stage. There is then a row ``"clinical"`` for them alone, and beside
+        each method a row such as ``"panel + clinical"``, whose genes are chosen given them.
     n_reference
         As in `roughgenes.Panel.from_adata`.
     thin
@@ -208,14 +170,16 @@ def evaluate(
     check_choice("protocol", protocol, ["honest", "papers"])
     check_count("n_permutations", n_permutations, 0)
     listed = {name: genes for name, genes in [("include", include), ("exclude", exclude)] if genes is not None}
-    learners = _learners(classifiers, LinearLearner(findable(adata.var), n_reference), random_state)
-    procedures = _procedures(methods, n_genes, params | listed, learners, random_state)
+    saved = LinearLearner(findable(adata.var), n_reference)
+    learners = learners_for(classifiers, saved, random_state)
+    procedures = method_procedures(methods, names_list(n_genes), params | listed, learners, random_state)
     options = DataOptions(
         groupby,
         classes=classes,
         subject=subject,
         study=study,
         covariates=covariates,
+        clinical=clinical,
         candidates=candidates,
         normalize=normalize,
         layer=layer,
@@ -231,6 +195,11 @@ def evaluate(
     with threads(n_jobs):
         inputs = options.read(adata)
         cv, scheme = _resolved_cv(adata, cv, inputs)
+        procedures += signature_procedures(signatures, inputs.data, learners)
+        if inputs.data.design.clinical is not None:
+            procedures = beside_clinical(procedures, saved)
+        check_names(procedures)
+        of_classes = reference_params(adata, inputs, reference)
         for procedure in procedures:
             procedure.check(inputs.data)
         sets = list(gene_sets(inputs.data, procedures))
@@ -252,5 +221,7 @@ def evaluate(
     note_lists(adata, named_lists)
     note_picked(adata, inputs, _often_chosen(held_out), "the frequency table of rg.tl.evaluate")
     settings = {"cv": scheme, "protocol": protocol, "n_permutations": n_permutations, "random_state": random_state}
-    store_evaluation(adata, key_added, inputs, held_out, settings | {"thin": thin}, **tests)
+    store_evaluation(
+        adata, key_added, inputs, held_out, settings | {"thin": thin, "n_reference": n_reference} | of_classes, **tests
+    )
     return adata if copy else None

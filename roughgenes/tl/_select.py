@@ -18,6 +18,7 @@ from .._core.checks import check_choice
 from .._core.threads import threads
 from .._data import Classes, Outcome
 from .._data.studies import kind_of
+from .._models.clinical import given_clinical
 from .._models.procedure import Procedure
 from .._stats.weights import WEIGHTS
 from ..selectors import Choice, Selector, by_name
@@ -70,6 +71,7 @@ def select(
     subject: Subject = None,
     study: str | None = None,
     covariates: str | Sequence[str] | None = None,
+    clinical: str | Sequence[str] | None = None,
     include: Any = None,
     exclude: Any = None,
     prespecified: bool = False,
@@ -109,6 +111,9 @@ def select(
         kind of values and scale; effects are pooled, and genes on which the studies disagree lose. One is allowed.
     covariates
         Columns of ``obs`` (batch, sex, age, paired patient) whose linear effect is removed first.
+    clinical
+        Columns of ``obs`` (age, sex, stage) that will be known for new samples too. Genes are chosen for what they
+        add to these, and a saved panel holds both. Gaps are filled with the training mean.
     include, exclude
         Ids of genes that must or must not be in the panel.
     prespecified
@@ -161,6 +166,7 @@ def select(
         subject=subject,
         study=study,
         covariates=covariates,
+        clinical=clinical,
         candidates=candidates,
         normalize=normalize,
         layer=layer,
@@ -168,9 +174,9 @@ def select(
     )
     with threads(n_jobs):
         inputs = options.read(adata)
-        data = inputs.data
+        data = given_clinical(inputs.data)
         choice, doubt = selector.choose_and_warn(data)
-        description = describe(data.outcome, adata, inputs, selector, choice, weight, reference)
+        description = describe(data.outcome, adata, inputs._replace(data=data), selector, choice, weight, reference)
         procedure = Procedure.of(method, selector, (None,), {})
         named_lists = clean_lists(adata, inputs, list(gene_sets(data, [procedure])), prespecified)
 

@@ -1,0 +1,100 @@
+"""Clinical variables: what is known of each patient anyway, and what a panel has to add to."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._core.checks import listing
+from .covariates import Covariates
+from .levels import factorize
+
+_MOST_LEVELS = 30
+
+
+class Term(NamedTuple):
+    """A column of numbers, or one level of a column against its first."""
+
+    column: str
+    level: str | None = None
+
+    def __str__(self) -> str:
+        return self.column if self.level is None else f"{self.column}={self.level}"
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def levels_of(table: pd.DataFrame) -> dict[str, list[str]]:
+    """By column: its levels, or none if it holds numbers."""
+    levels = {}
+    for name, column in table.items():
+        levels[str(name)] = [] if _is_numeric(column) else factorize(column)[1]
+        if len(levels[str(name)]) > _MOST_LEVELS:
+            raise ValueError(
+                f"clinical={name!r} has {len(levels[str(name)])} different values, such as "
+                f"{listing(levels[str(name)], 3)}. Make it a column of numbers, or merge its levels."
+            )
+        if column.nunique() < 2:
+            raise ValueError(f"clinical={name!r} does not vary.")
+    return levels
+
+
+def terms_of(levels: dict[str, list[str]]) -> list[Term]:
+    return [Term(column, level) for column, own in levels.items() for level in (own[1:] if own else [None])]
+
+
+def encode_clinical(table: pd.DataFrame, levels: dict[str, list[str]]) -> np.ndarray:
+    """Samples x terms, with NaN for a gap."""
+    if absent := [name for name in levels if name not in table.columns]:
+        raise ValueError(f"The panel needs the clinical variables {listing(absent)} as columns of obs.")
+    columns = []
+    for name, own in levels.items():
+        if not own:
+            if not _is_numeric(table[name]) and table[name].notna().any():
+                raise ValueError(f"The clinical variable {name!r} must hold numbers.")
+            values = table[name].to_numpy(float, na_value=np.nan)[:, None]
+            if np.isinf(values).any():
+                raise ValueError(f"The clinical variable {name!r} has infinite values.")
+        else:
+            codes, found = factorize(table[name])
+            if unknown := [level for level in found if level not in own]:
+                raise ValueError(f"The clinical variable {name!r} has {listing(unknown)}; training had {listing(own)}.")
+            places = np.array([*map(own.index, found), -1])[codes, None]
+            values = np.where(places < 0, np.nan, places == np.arange(1, len(own)))
+        columns.append(values)
+    return np.hstack(columns)
+
+
+@dataclass(frozen=True)
+class Clinical:
+    """Making it reads no outcome. Gaps stay, since each training part fills them by itself."""
+
+    values: np.ndarray  # samples x terms
+    levels: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Clinical":
+        levels = levels_of(table)
+        return cls(encode_clinical(table, levels), levels)
+
+    def __getitem__(self, rows: np.ndarray) -> "Clinical":
+        return replace(self, values=self.values[rows])
+
+    @property
+    def means(self) -> np.ndarray:
+        known = ~np.isnan(self.values)
+        return self.values.sum(0, where=known) / np.maximum(known.sum(0), 1)
+
+    @property
+    def filled(self) -> np.ndarray:
+        return np.where(np.isnan(self.values), self.means, self.values)
+
+    def added_to(self, covariates: Covariates | None) -> Covariates:
+        """The clinical terms come last."""
+        source: Any = np.array([term.column for term in terms_of(self.levels)])
+        if covariates is None:
+            return Covariates(self.filled, source)
+        return Covariates(np.hstack([covariates.values, self.filled]), np.concatenate([covariates.source, source]))

@@ -1,0 +1,88 @@
+"""The cut-off of a test for two classes, from held-out scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit, stdtrit
+
+from .._data import Data
+from .._models.procedure import Procedure
+from .._models.protocol import NO_CALL
+from .folds import HeldOut, run_folds
+from .splits import make_splits, usual_cv
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What the cut-off is to achieve. Without any of these, it treats the two classes alike."""
+
+    specificity: float | None = None
+    sensitivity: float | None = None
+    prevalence: float | None = None  # of the positive class: the cut-off then makes the fewest errors there
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and (isinstance(value, bool | str) or not 0 < value < 1):
+                raise ValueError(f"{name} must be a share between 0 and 1, such as 0.9; got {value!r}.")
+        if self.specificity is not None and self.sensitivity is not None:
+            raise ValueError("A cut-off can fix the specificity or the sensitivity, not both.")
+
+    @property
+    def needs_scores(self) -> bool:
+        return self.specificity is not None or self.sensitivity is not None
+
+    @property
+    def prior_log_odds(self) -> float:
+        return 0.0 if self.prevalence is None else float(logit(self.prevalence))
+
+    def check(self, n_classes: int) -> None:
+        if n_classes != 2 and any(value is not None for value in vars(self).values()):
+            raise ValueError("A specificity, sensitivity or prevalence needs two classes. Name them with classes=.")
+
+
+def log_odds(scores: np.ndarray, positive: int) -> np.ndarray:
+    return scores[..., positive] - scores[..., 1 - positive]
+
+
+def _bound(scores: np.ndarray, n_units: int, share: float) -> float:
+    """The value that this share of new samples is expected to stay under: a little above that quantile of these."""
+    place = share * (n_units + 1) - 1  # of n ordered values, the k-th has k / (n + 1) of new ones below it
+    if place <= n_units - 1:
+        return float(np.quantile(scores, max(place, 0) / max(n_units - 1, 1)))
+    # Too few to show so far a tail: a normal prediction bound stands in.
+    normal = scores.mean() + stdtrit(max(n_units - 1, 1), share) * scores.std() * np.sqrt(1 + 1 / n_units)
+    return float(max(scores.max(), normal))
+
+
+def threshold(aim: Aim, held_out: HeldOut, positive: int, row: int = 0) -> float:
+    """On the log-odds for equally common classes. A sample above it is positive."""
+    if not aim.needs_scores:
+        return -aim.prior_log_odds
+    scores = log_odds(held_out.scores(row), positive)
+    samples = held_out.samples
+    is_positive = held_out.data.y[samples] == positive
+    wanted = (is_positive == (aim.specificity is None)) & (held_out.predicted(row) != NO_CALL)
+    if not wanted.any():
+        return 0.0
+    n_units = len(np.unique(held_out.data.units[samples[wanted]]))
+    if aim.specificity is not None:
+        return _bound(scores[wanted], n_units, aim.specificity)
+    return -_bound(-scores[wanted], n_units, aim.sensitivity or 0)
+
+
+def thresholds_by_fold(
+    aim: Aim,
+    data: Data,
+    training_parts: Sequence[np.ndarray],
+    procedures: Sequence[Procedure],
+    positive: int,
+    random_state: int | None,
+) -> np.ndarray:
+    """Rows x folds: each from folds inside the training part, as a panel trained on that part would get it."""
+    found = []
+    for rows in training_parts:
+        train = data.take(rows)
+        inner = run_folds(train, make_splits(train, usual_cv(train), None, random_state), procedures, None)
+        found.append([threshold(aim, inner, positive, row) for row in range(len(inner.rows))])
+    return np.array(found).T

@@ -1,0 +1,141 @@
+"""Log-odds, locked cut-offs, clinical variables and fixed lists."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit, softmax
+from simulated import annotated, logs
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import roughgenes as rg
+from roughgenes._anndata.evaluations import class_scores, fold_thresholds
+from roughgenes._validation.classification import against_the_rest
+from roughgenes._validation.thresholds import Aim
+
+pytestmark = pytest.mark.filterwarnings("ignore::roughgenes.selectors.NoSignalWarning")
+
+
+def selected(adata, **options):
+    return rg.tl.select(adata, "label", copy=True, **{"n_genes": 6, **options})
+
+
+def test_log_odds_against_the_rest_never_tie():
+    scores = np.random.default_rng(0).normal(size=(20, 4))
+    np.testing.assert_allclose(against_the_rest(scores), logit(softmax(scores, 1)))
+    assert len(np.unique(against_the_rest(scores * 100)[:, 0])) == 20
+
+
+@pytest.mark.parametrize("reference", ["class0", "class1"])
+def test_the_score_is_the_log_odds_of_the_class_that_is_not_the_reference(reference):
+    adata = annotated(*logs(n=260, effect=4), split=np.where(np.arange(260) < 60, "train", "test"))
+    calls = rg.Panel.from_adata(selected(adata[:60], reference=reference)).predict(adata[60:])
+    positive = {"class0": "class1", "class1": "class0"}[reference]
+    assert calls["score"].is_unique and roc_auc_score(adata.obs["label"][60:] == positive, calls["score"]) == 1
+    np.testing.assert_allclose(calls[f"probability_{positive}"], expit(calls["score"]))
+    rg.tl.evaluate(adata, "label", n_genes=6, cv="split")
+    held_out = np.diff(class_scores(adata.uns["roughgenes_evaluation"])[0]).ravel()
+    np.testing.assert_allclose(held_out, calls["score"] * (1 if positive == "class1" else -1), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("effect", "n", "given"), [(0.7, 200, None), (1.2, 80, None), (0.5, 80, range(6))])
+def test_probabilities_hold_in_new_samples(effect, n, given):
+    slopes = []
+    for seed in range(6):
+        adata = annotated(*logs(seed, n=n + 1500, p=500, effect=effect))
+        calls = rg.Panel.from_adata(selected(adata[:n], include=given)).predict(adata[n:])
+        slopes.append(LogisticRegression(C=1e6).fit(calls[["score"]], adata.obs["label"][n:]).coef_.item())
+    assert 0.7 < np.median(slopes) < 1.5
+
+
+def test_a_panel_of_noise_is_unsure_and_says_so_again():
+    adata = annotated(*logs(1, n=300, p=2000, effect=0))
+    panel = rg.Panel.from_adata(selected(adata[:60]))
+    with pytest.warns(rg.selectors.NoSignalWarning, match="When the genes were chosen: Found no signal"):
+        assert (panel.predict(adata[60:])["probability_class1"] - 0.5).abs().mean() < 0.15
+
+
+@pytest.mark.parametrize(("aim", "label"), [("specificity", "class0"), ("sensitivity", "class1")])
+def test_a_locked_cut_off_gives_what_was_asked_for(aim, label):
+    reached = []
+    for seed in range(12):
+        adata = annotated(*logs(seed, n=900, p=200, effect=0.8))
+        panel = rg.Panel.from_json(rg.Panel.from_adata(selected(adata[:100]), **{aim: 0.9}).to_json())
+        new = adata[100:][adata.obs["label"][100:] == label]
+        reached.append((panel.predict(new)["predicted"] == label).mean())
+    assert 0.87 < np.mean(reached) < 0.95
+
+
+def test_a_prevalence_shifts_the_odds():
+    adata = selected(annotated(*logs(effect=1)))
+    even, rare = (rg.Panel.from_adata(adata, prevalence=share).predict(adata) for share in (None, 0.07))
+    np.testing.assert_allclose(rare["score"] - even["score"], logit(0.07))
+    assert ((rare["predicted"] == "class1") == (rare["probability_class1"] > 0.5)).all()
+    for options in ({"specificity": 90}, {"specificity": 0.9, "sensitivity": 0.9}):
+        with pytest.raises(ValueError, match="specificity"):
+            rg.Panel.from_adata(adata, **options)
+
+
+def test_a_folds_cut_off_never_sees_its_test_samples(tmp_path):
+    X, y = logs(n=90, effect=1)
+    found = []
+    for values, labels in [(X, y), (np.r_[X[:60], X[60:] * 1.2], np.r_[y[:60], 1 - y[60:]])]:
+        adata = annotated(values, labels, split=np.where(np.arange(90) < 60, "train", "test"))
+        rg.tl.evaluate(adata, "label", methods=["panel", "all"], classifiers=["lda", "logistic"], cv="split")
+        adata.write_h5ad(tmp_path / "saved.h5ad")
+        adata = ad.read_h5ad(tmp_path / "saved.h5ad")
+        found.append(fold_thresholds(adata, adata.uns["roughgenes_evaluation"], Aim(specificity=0.9), 1))
+    assert found[0].shape == (4, 1) and len(np.unique(found[0])) == 4
+    np.testing.assert_array_equal(*found)
+    adata.X = adata.X * 2
+    with pytest.raises(ValueError, match="evaluate saw them"):
+        fold_thresholds(adata, adata.uns["roughgenes_evaluation"], Aim(specificity=0.9), 1)
+
+
+def with_age(seed, effect, n=200):
+    """Age follows the class, and genes 50 to 79 only copy age."""
+    X, y = logs(seed, n=n, p=300, effect=effect)
+    rng = np.random.default_rng(seed + 100)
+    age = rng.normal(size=n) + 1.5 * y
+    X[:, 50:80] += 3 * age[:, None]
+    stage = np.where(rng.random(n) < 0.05, None, rng.choice(["I", "II", "III"], n))
+    return annotated(X, y, age=np.where(np.arange(n) % 40 == 0, np.nan, 60 + 8 * age), stage=pd.Categorical(stage))
+
+
+@pytest.mark.parametrize(("effect", "low", "high"), [(0, -0.02, 0.01), (0.9, 0.05, 0.2)])
+def test_genes_add_to_the_clinical_model_only_if_they_do_not_copy_it(effect, low, high):
+    aucs = []
+    for seed in range(4):
+        rg.tl.evaluate(adata := with_age(seed, effect), "label", n_genes=6, clinical=["age", "stage"])
+        aucs.append(rg.get.evaluation(adata).set_index("method")["auc"])
+    auc = pd.concat(aucs, axis=1).mean(axis=1)
+    assert list(auc.index) == ["clinical", "panel", "panel + clinical"]
+    assert auc["panel"] > 0.8 and low < auc["panel + clinical"] - auc["clinical"] < high
+
+
+def test_a_saved_panel_holds_the_clinical_variables():
+    adata = with_age(0, 1, n=400)
+    adata.obs["split"] = np.where(np.arange(400) < 300, "train", "test")
+    train = selected(adata[:300], clinical=["age", "stage"])
+    assert set(rg.get.panel(train).index) == {f"g{i}" for i in range(6)}
+    panel = rg.Panel.from_json(rg.Panel.from_adata(train).to_json())
+    rg.tl.evaluate(adata, "label", n_genes=6, clinical=["age", "stage"], cv="split")
+    held_out = np.diff(class_scores(adata.uns["roughgenes_evaluation"])[2]).ravel()
+    np.testing.assert_allclose(panel.predict(adata[300:])["score"], held_out, atol=1e-4)
+    table = adata[300:].to_df().join(adata.obs[["age", "stage"]])
+    np.testing.assert_allclose(panel.predict(table)["score"], held_out, atol=1e-4)
+    with pytest.raises(ValueError, match="clinical variables 'age'"):
+        panel.predict(table.drop(columns="age"))
+    with pytest.raises(ValueError, match="'stage' has 'IV'"):
+        panel.predict(table.assign(stage="IV"))
+
+
+def test_fixed_lists_run_on_the_same_folds():
+    adata = annotated(*logs(p=300))
+    signatures = {"published": ["g0", "g1", "g2"], "vendor": ["g100", "g101"]}
+    rg.tl.evaluate(adata, "label", n_genes=5, signatures=signatures)
+    table = rg.get.evaluation(adata).set_index("method")
+    assert table["n_genes"].to_dict() == {"panel": 5, "published": 3, "vendor": 2}
+    assert table.loc["vendor", "auc"] < 0.7 < 0.9 < table.loc["published", "auc"]
+    assert len(rg.get.comparison(adata)) == 3
