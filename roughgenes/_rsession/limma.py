@@ -12,34 +12,28 @@ _SIGNIFICANT = 0.05
 
 
 def _values(data: Data) -> np.ndarray:
-    everything = np.arange(data.n_genes)
-    if data.expression.kind == "intensities":
-        return data.expression.normalized.matrix.columns(everything).astype(float) / np.log(2)
-    return (data.expression.filled.matrix if data.expression.kind == "counts" else data.expression.raw).columns(
-        everything
-    )  # only voom refuses gaps
+    expression, everything = data.expression, np.arange(data.n_genes)
+    if expression.kind == "intensities":
+        return expression.normalized.matrix.columns(everything).astype(float) / np.log(2)
+    if expression.kind == "counts":  # voom refuses gaps, which lmFit takes
+        return expression.filled.matrix.columns(everything)
+    return expression.raw.columns(everything)
 
 
 def limma_table(
-    data: Data,
-    genes: np.ndarray,
-    reference: int = 0,
-    weights: np.ndarray | None = None,
-    trend: bool = False,
-    robust: bool = False,
+    data: Data, genes: np.ndarray, contrast: np.ndarray | None = None, trend: bool = False, robust: bool = False
 ) -> pd.DataFrame:
-    """A row for every gene, with NaN outside the mask `genes`."""
+    """A row for every gene, with NaN outside the mask `genes`. Without a weight for each class, it is the F-test."""
     _ = data.logged  # working it out refuses infinite values, negative counts and confounding
-    order = np.argsort(np.arange(len(data.classes.names)) != reference, kind="stable")
     arguments = [
         genes_by_samples(_values(data)),
-        np.argsort(order)[data.y] + 1,
+        data.y + 1,
         None if data.design.covariates is None else data.design.covariates.values,
         data.design.subjects,
         data.expression.kind == "counts",
         data.expression.size_factors,
         genes,
-        None if weights is None else weights[order],
+        contrast,
         trend,
         robust,
     ]
@@ -51,4 +45,5 @@ def limma_candidates(data: Data) -> np.ndarray:
     """By gene: eligible, and different between the classes at a BH-adjusted p below 0.05."""
     if not data.eligible.any():
         return data.eligible
-    return limma_table(data, data.eligible)["adj.P.Val"].to_numpy() < _SIGNIFICANT
+    contrast = np.array([-1.0, 1.0]) if len(data.classes.names) == 2 else None
+    return limma_table(data, data.eligible, contrast)["adj.P.Val"].to_numpy() < _SIGNIFICANT

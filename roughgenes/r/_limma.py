@@ -45,9 +45,9 @@ def limma(
     ----------
     contrast
         A formula such as ``"(B + C) / 2 - A"``, a pair ``("B", "A")`` for B - A, or weights by class. None compares
-        two classes by the moderated t, and more by the moderated F.
+        two classes by the moderated t, and more by the moderated F. Each is fitted exactly, also under voom's weights.
     reference
-        The class that ``logFC`` is measured from; by default the first category.
+        With two classes and no ``contrast``, the one that ``logFC`` is measured from; by default the first category.
     subject
         Samples of one subject are a block, with limma's ``duplicateCorrelation``. For a paired design, name the
         column in ``covariates``.
@@ -71,12 +71,15 @@ def limma(
     )
     inputs = options.read(adata)
     data = inputs.data
-    baseline = data.classes.names.index(reference_class(adata.obs[groupby], data.classes, reference))
-    weights = None if contrast is None else class_weights(contrast, data.classes.names)
+    names = data.classes.names
+    reference = reference_class(adata.obs[groupby], data.classes, reference)
+    if contrast is None and len(names) == 2:
+        contrast = {name: -1 if name == reference else 1 for name in names}
+    weights = None if contrast is None else class_weights(contrast, names)
     if data.expression.kind == "intensities":
         log.info("limma sees the arcsinh values, in units of log2. normalize=None passes them as given.")
     genes = np.ones(adata.n_vars, bool) if data.mask is None else data.mask
-    table = limma_table(data, genes, baseline, weights, trend, robust)
+    table = limma_table(data, genes, weights, trend, robust)
 
     adata = target(adata, copy)
     for name, sign in _COLUMN_SIGNS.items():
