@@ -65,6 +65,54 @@ def test_counts(check):
     check(adata, "label", FIT.format("voom(y, design, lib.size = s$size_factor)", 2))
 
 
+def off_in_one_class():
+    """Genes 10 to 59 have no counts in class a, and differ between the other two."""
+    adata = simulated(3, counts=True)
+    adata.X[adata.obs["label"] == "a", 10:60] = 0
+    adata.X[adata.obs["label"] == "b", 10:60] *= 3
+    return adata
+
+
+@pytest.mark.parametrize("reference", ["a", "b"])
+def test_a_contrast_of_counts_is_exact_under_any_reference(check, reference):
+    options = {"contrast": "b - c/d", "reference": reference}
+    means = f"contrasts.fit(lmFit(voom({TMM}, design), design), c(0, 1, -1))"
+    check(off_in_one_class(), "0 + label", f"topTable(eBayes({means}), 1, Inf, sort.by = 'none')", **options)
+    # With a covariate, limma is exact only where the contrast is a coefficient.
+    direct = FIT.format(f"voom({TMM}, design)", 3)
+    check(off_in_one_class(), "relevel(factor(label), 'c/d') + batch", direct, covariates="batch", **options)
+
+
+@pytest.mark.filterwarnings("ignore:Partial NA coefficients")
+def test_a_contrast_with_gaps_is_exact_or_missing():
+    adata = simulated(3)
+    complete = rg.r.limma(adata, "label", contrast="b - c/d", copy=True).var
+    adata.X[adata.obs["label"] == "a", 0] = np.nan
+    adata.X[adata.obs["label"] == "b", 1] = np.nan
+    rg.r.limma(adata, "label", contrast="b - c/d")
+    assert adata.var["logFC"].iloc[0] == pytest.approx(complete["logFC"].iloc[0])
+    assert np.isnan(adata.var["logFC"].iloc[1])
+
+
+def test_the_f_test_of_counts_is_that_of_weighted_least_squares(check):
+    exact = f"""v <- voom({TMM}, design); fit <- eBayes(lmFit(v, design))
+    explained <- sapply(1:200, function(g) anova(lm(v$E[g, ] ~ s$label, weights = v$weights[g, ]))[1, "Mean Sq"])
+    p <- pf(explained / fit$s2.post, 2, fit$df.prior + fit$df.residual, lower.tail = FALSE)
+    data.frame(AveExpr = fit$Amean, F = explained / fit$s2.post, P.Value = p, adj.P.Val = p.adjust(p, "BH"))"""
+    adata = off_in_one_class()
+    check(adata, "label", exact)
+    adata.obs["label"] = adata.obs["label"].cat.rename_categories({"a": "z"})
+    check(adata, "label", exact, reference="b")
+
+
+def test_a_dge_list_without_factors_is_normalised_as_edger_would(check):
+    adata = simulated(counts=True)
+    adata.X[adata.obs["label"] == "b", -20:] *= 8  # these take over the libraries of one class
+    converted = rg.r.from_r(r("edgeR::DGEList(x$counts)", x=rg.r.to_r(adata, "DGEList")))
+    converted.obs["label"] = adata.obs["label"]
+    check(converted, "label", FIT.format(f"voom({TMM}, design)", 2))
+
+
 def test_gaps_and_pairs(check):
     adata = simulated()
     adata.X[0, :3] = np.nan

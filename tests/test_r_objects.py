@@ -28,7 +28,7 @@ def test_there_and_back(r_class):
     x = rg.r.to_r(adata, r_class)
     assert list(r("c(class(x), dim(x), rownames(x)[2], colnames(x)[3])", x=x)) == [r_class, "200", "24", "g1", "s2"]
     back = rg.r.from_r(x)
-    np.testing.assert_array_equal(back.X, adata.X)
+    np.testing.assert_array_equal(back.to_df(), adata.X)
     pd.testing.assert_frame_equal(back.var, adata.var)
     pd.testing.assert_frame_equal(back.obs[adata.obs.columns], adata.obs)
     for table in (rg.get.panel, rg.get.evaluation, rg.get.predictions):
@@ -61,6 +61,51 @@ def test_missing_values_stay_missing_and_can_be_saved(tmp_path):
 def test_a_dge_list_brings_its_size_factors():
     adata = rg.r.from_r(r("edgeR::DGEList(matrix(1:4, 2), norm.factors = c(2, 0.5))"))
     assert adata.obs["size_factor"].tolist() == [6, 3.5]
+
+
+def test_size_factors_come_only_with_the_counts():
+    sce = r("""counts <- matrix(rpois(600, 50 * rep(1:6, each = 100)), 100)
+    x <- SingleCellExperiment::SingleCellExperiment(list(counts = counts, normcounts = t(t(counts) / 1:6)))
+    SingleCellExperiment::`sizeFactors<-`(x, value = 1:6)""")
+    counts, normalised = (rg.r.from_r(sce, assay=name) for name in ("counts", "normcounts"))
+    assert counts.obs["size_factor"].tolist() == [1, 2, 3, 4, 5, 6]
+    assert counts.uns["roughgenes_values"] == "counts"
+    assert "size_factor" not in normalised.obs
+    assert "roughgenes_values" not in normalised.uns
+    normalised.obs["depth"] = ["low"] * 3 + ["high"] * 3
+    assert rg.tl.snr(normalised, "depth", copy=True).var["snr"].median() < 0.7  # dividing again gives 1.5
+
+
+@pytest.mark.parametrize(
+    ("make", "normalise"),
+    [
+        ("DESeq2::`normalizationFactors<-`(dds, value = factors)", "DESeq2::counts(x, normalized = TRUE)"),
+        ("DESeq2::estimateSizeFactors(dds)", "DESeq2::counts(x, normalized = TRUE)"),
+        ("edgeR::scaleOffset(dge, log(factors))", "edgeR::cpm(x) / 1e6"),
+        ("`$<-`(dge, 'offset', log(factors[1, ]))", "t(t(x$counts) / exp(x$offset))"),
+    ],
+)
+def test_counts_over_size_factors_are_the_normalised_counts_of_deseq2_and_edger(make, normalise):
+    x = r(f"""set.seed(1); counts <- matrix(rpois(600, 200), 100); factors <- matrix(runif(600, 0.3, 3), 100)
+    dge <- edgeR::DGEList(counts); dds <- DESeq2::DESeqDataSetFromMatrix(counts, data.frame(n = 1:6), ~1); {make}""")
+    adata = rg.r.from_r(x)
+    np.testing.assert_allclose(adata.X.T / adata.obs["size_factor"].to_numpy(), np.array(r(normalise, x=x)))
+    raw = np.array(r("if (is.list(x)) x$counts else DESeq2::counts(x)", x=x))
+    np.testing.assert_array_equal(adata.layers.get("raw_counts", adata.X).T, raw)
+
+
+def test_a_seurat_object_has_counts_and_data_in_their_places(tmp_path):
+    adata = simulated(counts=True)
+    counts = adata.X.copy()
+    adata.X = np.log1p(counts)
+    r(f"saveRDS(x, '{tmp_path}/logs.rds')", x=rg.r.to_r(adata, "Seurat"))
+    np.testing.assert_allclose(rg.read(tmp_path / "logs.rds").to_df(), adata.X)
+    adata.layers["counts"] = counts
+    x = rg.r.to_r(adata, "Seurat")
+    assert list(r("x$nCount_RNA", x=x)) == counts.sum(1).tolist()
+    back = rg.r.from_r(x)
+    np.testing.assert_allclose(back.to_df(), adata.X)
+    np.testing.assert_array_equal(back.to_df("counts"), counts)
 
 
 def test_files(tmp_path):

@@ -2,6 +2,8 @@
 
 fail <- function(...) stop(..., call. = FALSE)
 
+`%||%` <- function(value, otherwise) if (is.null(value)) otherwise else value
+
 need <- function(package) {
   if (!requireNamespace(package, quietly = TRUE)) {
     fail("The R package ", package, " is missing. In R: BiocManager::install(\"", package, "\")")
@@ -85,8 +87,13 @@ CONTAINERS <- list(
 # A matrix has no room for results, so it is wrapped in a list that has.
 wrapped_matrix <- function(values) structure(list(values = values), class = "matrix_with_results")
 
-# For dim() and dimnames(), which a wrapped matrix lacks.
-shaped <- function(x) if (inherits(x, "matrix_with_results")) x$values else x
+# For dim() and dimnames(), which the wrappers lack.
+shaped <- function(x) {
+  if (inherits(x, "matrix_with_results")) return(x$values)
+  if (inherits(x, "seurat_assay")) x$object@assays[[x$assay]] else x
+}
+
+unwrapped <- function(x) if (inherits(x, "seurat_assay")) x$object else x
 
 container_name <- function(x) {
   # Loading the class's package lets inherits() see its parents, in an object fresh from a file too.
@@ -102,15 +109,23 @@ is_matrix <- function(x) {
   if (isS4(x)) length(dim(x)) == 2 && !inherits(x, "List") && !is.list(x) else is.matrix(x) && is.numeric(x)
 }
 
-as_container <- function(x) {
-  if (!is.null(container_name(x))) return(x)
+# `assay` matters only to a Seurat object, each of whose assays has its own genes.
+as_container <- function(x, assay = NULL) {
+  if (!is.null(container_name(x))) return(up_to_date(x))
+  if (inherits(x, "Seurat")) return(seurat_assay(x, assay))
   if (is.data.frame(x) && !is.null(attr(x, "roughgenes"))) return(from_result_table(x))
   if (is_matrix(x)) return(wrapped_matrix(if (is.data.frame(x)) as.matrix(x) else x))
   fail(
-    "Expected a SummarizedExperiment, SingleCellExperiment, ExpressionSet, EList, DGEList or numeric matrix, with ",
-    "genes in rows; got a ", if (is.matrix(x)) paste(typeof(x), ""), class(x)[1],
+    "Expected a SummarizedExperiment, SingleCellExperiment, ExpressionSet, EList, DGEList, Seurat object or numeric ",
+    "matrix, with genes in rows; got a ", if (is.matrix(x)) paste(typeof(x), ""), class(x)[1],
     if (is.data.frame(x)) " with columns that are not numbers", "."
   )
+}
+
+# Biobase would update an old ExpressionSet whenever it is subset, with our results inside.
+up_to_date <- function(x) {
+  is_old <- inherits(x, "ExpressionSet") && !isTRUE(Biobase::isCurrent(x)[["eSet"]])
+  if (is_old) BiocGenerics::updateObject(x) else x
 }
 
 # The data.frame that a matrix gave. One by gene may have been cut or reordered since.
@@ -146,80 +161,55 @@ plain_columns <- function(table) {
 plain_matrix <- function(values) {
   if (is.matrix(values) && !is.numeric(values)) fail("The assay holds ", typeof(values), " values, not numbers.")
   if (is.matrix(values) || inherits(values, "dgCMatrix")) return(values)
-  if (!inherits(values, "sparseMatrix")) return(plain_matrix(as.matrix(values)))
-  Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), values)
+  if (inherits(values, "sparseMatrix")) {
+    return(Reduce(methods::as, c("CsparseMatrix", "generalMatrix", "dMatrix"), values))
+  }
+  if (inherits(values, c("DelayedArray", "SparseArray"))) plain_delayed(values) else plain_matrix(as.matrix(values))
 }
 
-chosen_assay <- function(x, assay, preferred = "logcounts") {
+# The most values of a sparse array that are dense at a time: 32 MB.
+DENSE_BLOCK_VALUES <- 2^22
+
+# Values that are mostly zeros stay sparse, whether or not the array knows it.
+plain_delayed <- function(values) {
+  samples <- seq_len(ncol(values))
+  blocks <- split(samples, (samples - 1) %/% max(1, DENSE_BLOCK_VALUES %/% nrow(values)))
+  dense_block <- function(block) as.matrix(values[, block, drop = FALSE])
+  is_sparse <- DelayedArray::is_sparse(values) || isTRUE(mean(dense_block(blocks[[1]]) == 0, na.rm = TRUE) > 0.5)
+  if (!is_sparse) return(plain_matrix(as.matrix(values)))
+  need("Matrix")
+  as_sparse <- function(block) plain_matrix(methods::as(block, "CsparseMatrix"))
+  sparse_block <- function(block) {
+    # DelayedArray calls some results sparse that it can only work out densely.
+    tryCatch(as_sparse(values[, block, drop = FALSE]), error = function(e) as_sparse(dense_block(block)))
+  }
+  pieces <- lapply(unname(blocks), sparse_block)
+  joined <- function(part) unlist(lapply(pieces, part))
+  sparse_matrix(
+    joined(function(piece) piece@x), joined(function(piece) piece@i),
+    c(0L, cumsum(joined(function(piece) diff(piece@p)))), dim(values)
+  )
+}
+
+sparse_matrix <- function(x, i, p, dim) {
+  need("Matrix")
+  methods::new(methods::getClass("dgCMatrix", where = asNamespace("Matrix")), x = x, i = i, p = p, Dim = dim)
+}
+
+# `layer` is the word of Python and of Seurat for what Bioconductor calls an assay.
+chosen_assay <- function(x, assay, layer = NULL, preferred = "logcounts") {
   names <- container(x)$assay_names(x)
   if (!length(names)) fail("The object has no assay.")
+  is_seurat <- inherits(x, "seurat_assay")
+  if (is.null(assay) || is_seurat && identical(assay, x$assay)) assay <- layer
   if (is.null(assay)) return(c(intersect(preferred, names), names)[1])
   found <- if (is.numeric(assay)) names[assay] else assay
-  if (length(found) != 1 || !found %in% names) {
-    fail("There is no assay ", deparse(assay), "; there are: ", toString(names), ".")
+  if (length(found) == 1 && found %in% names) return(found)
+  if (is_seurat) {
+    fail(
+      deparse(assay), " is neither an assay (", toString(names(x$object@assays)), ") nor a layer of ", x$assay,
+      " with all its genes (", toString(names), ")."
+    )
   }
-  found
-}
-
-# Which labels each gene column was derived from.
-SOURCES <- "roughgenes_sources"
-# Labels and the like that were passed as vectors are kept under this name, out of the user's sample table.
-GIVEN <- "roughgenes_given"
-# Genes without names are known by this column, which follows them through subsetting.
-ROW_NUMBER <- "roughgenes_row"
-
-gene_ids <- function(x, genes) {
-  names <- rownames(shaped(x))
-  if (is.null(names) && !is.null(genes[[ROW_NUMBER]])) names <- as.character(genes[[ROW_NUMBER]])
-  ids_of(names, nrow(shaped(x)))
-}
-
-stored_results <- function(x) {
-  metadata <- container(x)$metadata(x)
-  is_record <- function(value) is.list(value) && all(c("format", "result", "version") %in% names(value))
-  metadata[vapply(metadata, is_record, NA) | names(metadata) == SOURCES]
-}
-
-recorded_assays <- function(x) unique(unlist(lapply(stored_results(x), function(record) record$params$layer)))
-
-sample_columns <- function(x) {
-  columns <- plain_columns(container(x)$samples(x))
-  given <- container(x)$metadata(x)[[GIVEN]]
-  if (is.null(given)) return(columns)
-  c(columns, given[match(colnames(shaped(x)), rownames(given)), setdiff(names(given), names(columns)), drop = FALSE])
-}
-
-# Python would call logical classes "True" and "False", which equal nothing in R.
-with_spelled_labels <- function(samples, groupby, results) {
-  recorded <- lapply(results, function(record) if ("TRUE" %in% record$params$classes) record$params$groupby)
-  for (name in intersect(c(groupby, unlist(recorded)), names(samples))) {
-    if (is.logical(samples[[name]])) samples[[name]] <- factor(samples[[name]])
-  }
-  samples
-}
-
-size_factors <- function(x, samples) {
-  if (inherits(x, "DGEList")) samples[["lib.size"]] * samples[["norm.factors"]] else samples[["sizeFactor"]]
-}
-
-# What Python makes an AnnData of. The first assay becomes X.
-object_parts <- function(x, assays, groupby = NULL) {
-  kind <- container(x)
-  genes <- plain_columns(kind$genes(x))
-  results <- stored_results(x)
-  samples <- with_spelled_labels(sample_columns(x), groupby, results)
-  values <- lapply(structure(assays, names = assays), function(name) plain_matrix(kind$assay(x, name)))
-  size <- dim(values[[1]])
-  if (!all(size)) fail("The object has ", size[1], " genes and ", size[2], " samples.")
-  # Size factors describe the raw counts, not a TPM or other assay beside them.
-  if ("counts" %in% assays && is.null(samples[["size_factor"]])) samples$size_factor <- size_factors(x, samples)
-  list(
-    assays = values,
-    layers = setdiff(assays, "X"),
-    gene_ids = gene_ids(x, genes),
-    sample_ids = ids_of(colnames(shaped(x)), size[2]),
-    genes = genes,
-    samples = samples,
-    metadata = results
-  )
+  fail("There is no assay ", deparse(assay), "; there are: ", toString(names), ".")
 }

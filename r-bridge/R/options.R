@@ -14,9 +14,27 @@ zero_based <- function(positions, n, name) {
   I(as.integer(positions) - 1L)
 }
 
-gene_option <- function(genes, n, name) {
-  if (is.numeric(genes)) return(zero_based(genes, n, name))
-  if (is.logical(genes)) return(I(as.vector(genes & !is.na(genes))))
+# Values that have names are joined by them. Names that repeat are not ids, as in c(a = "early", b = "late")[stage].
+in_order_of <- function(ids, values, option, side, names = base::names(values)) {
+  if (is.null(ids) || is.null(names) || identical(unname(ids), unname(names))) return(values)
+  positions <- match(ids, names)
+  if (all(is.na(positions)) && anyDuplicated(names)) return(values)
+  way_out <- " If they are in the right order already, remove the names with unname()."
+  if (anyNA(positions)) {
+    fail(
+      option, " has names, but not those of ", sum(is.na(positions)), " of the ", length(ids), " ", side, "s, such as ",
+      ids[is.na(positions)][1], "; its own begin with ", names[1], ".", way_out
+    )
+  }
+  if (length(twice <- c(ids[duplicated(ids)], intersect(names[duplicated(names)], ids)))) {
+    fail(option, " cannot be joined by name, since the ", side, " ", twice[1], " repeats.", way_out)
+  }
+  values[positions]
+}
+
+gene_option <- function(genes, x, name) {
+  if (is.numeric(genes)) return(zero_based(genes, nrow(shaped(x)), name))
+  if (is.logical(genes)) return(I(in_order_of(rownames(shaped(x)), genes, name, "gene") %in% TRUE))
   if (anyNA(genes)) fail(name, " has NA among its gene ids.")
   if (is.factor(genes)) as.character(genes) else genes
 }
@@ -26,7 +44,7 @@ python_options <- function(options, x = NULL) {
   names(options) <- snake_case(names(options))
   if (twice <- anyDuplicated(names(options))) fail("The option ", names(options)[twice], " is given twice.")
   for (name in intersect(GENE_OPTIONS, names(options))) {
-    options[name] <- list(gene_option(options[[name]], nrow(shaped(x)), name))
+    options[name] <- list(gene_option(options[[name]], x, name))
   }
   classes <- names(options) %in% c("classes", "reference") & vapply(options, is.logical, NA)
   options[classes] <- lapply(options[classes], as.character)
@@ -42,15 +60,32 @@ python_options <- function(options, x = NULL) {
   options
 }
 
-# The columns that an option gives by value, or NULL if it names columns.
-given_columns <- function(value, option, samples, n) {
+# The sample ids in a table's row names, or NULL. Numbers may be ids, or only what subsetting has left.
+row_ids <- function(table, ids, option) {
+  if (!is.data.frame(table) || is.character(attr(table, "row.names"))) return(rownames(table))
+  if (.row_names_info(table) < 0 || !all(ids %in% rownames(table)) || identical(ids, rownames(table))) return(NULL)
+  if (is.null(ids) || max(attr(table, "row.names")) > nrow(table)) return(rownames(table))
+  fail(
+    "The row names of ", option, " are numbers, and may be sample names or row numbers. ",
+    "Put its rows in the order of the samples, and set its row names to NULL."
+  )
+}
+
+# The columns that an option gives by value, in the order of the samples; or NULL if it names columns.
+given_columns <- function(value, option, x) {
+  n <- ncol(shaped(x))
+  ids <- colnames(shaped(x))
   if (option == "cv" && (is.list(value) || length(value) == 1)) return(NULL)
-  are_names <- is.character(value) &&
-    (length(value) == 1 || option == "covariates" && (length(value) != n || all(value %in% names(samples))))
+  are_names <- is.character(value) && is.null(dim(value)) &&
+    (length(value) == 1 || option == "covariates" && (length(value) < n || all(value %in% names(sample_columns(x)))))
   if (is.null(value) || isFALSE(value) || are_names) return(NULL)
-  is_table <- option == "covariates" && (is.list(value) || length(dim(value)) == 2)
-  columns <- if (is_table) as.data.frame(value) else structure(list(value), names = SAMPLE_OPTIONS[[option]])
-  plain <- plain_columns(columns)
+  has_rows <- length(dim(value)) == 2
+  is_table <- option == "covariates" && (is.list(value) || has_rows)
+  columns <- if (is_table) named_columns(value) else structure(list(value), names = SAMPLE_OPTIONS[[option]])
+  of_rows <- if (has_rows) row_ids(value, ids, option)
+  plain <- lapply(plain_columns(columns), function(column) {
+    unname(in_order_of(ids, column, option, "sample", if (has_rows) of_rows else names(column)))
+  })
   if (length(plain) != length(columns) || any(lengths(plain) != n)) {
     fail(
       option, " must name a column of the sample annotation, or have a value for each of the ", n, " samples; got a ",
@@ -58,19 +93,26 @@ given_columns <- function(value, option, samples, n) {
       if (is.atomic(value) && NROW(value) != n) ". Samples belong in columns", "."
     )
   }
-  lapply(plain, unname)
+  plain
+}
+
+# Each vector of a list keeps its own names, which as.data.frame() would drop.
+named_columns <- function(table) {
+  if (length(dim(table)) == 2) return(as.data.frame(table))
+  names <- names(table) %||% character(length(table))
+  structure(table, names = make.unique(ifelse(nzchar(names), names, "covariate"), "_"))
 }
 
 # Python takes names of columns only. Vectors become columns that travel with the object, for later calls.
 name_sample_options <- function(x, options) {
   for (option in intersect(names(SAMPLE_OPTIONS), names(options))) {
-    delayedAssign("samples", sample_columns(x))
-    columns <- given_columns(options[[option]], option, samples, ncol(shaped(x)))
+    columns <- given_columns(options[[option]], option, x)
     if (is.null(columns)) next
+    samples <- sample_columns(x)
     names(columns) <- vapply(names(columns), function(name) {
       same <- vapply(samples, function(column) identical(unname(column), columns[[name]]), NA)
       known <- names(samples)[same & (option == "groupby" | startsWith(as.character(names(samples)), name))]
-      c(known, rev(make.unique(c(names(samples), name), "_")))[1]
+      c(known, unused_name(name, names(samples)))[1]
     }, "")
     options[[option]] <- names(columns)
     x <- with_given(x, columns[setdiff(names(columns), names(samples))])

@@ -21,8 +21,8 @@ as_panel <- function(described) {
 #' @param assay The assay of `newdata`; by default the one with the name of the training assay.
 #' @param file The path of the JSON file.
 #' @return `genePanel` and `loadPanel`: a list with `genes`, `reference_genes`, `classes` and `provenance`.
-#'   `predict`: a data.frame by sample with the `predicted` class, its calibrated `confidence`, and `boundary`, which
-#'   is true where the call should not be trusted.
+#'   `predict`: a data.frame by sample with the `predicted` class, a factor with the levels of the training labels;
+#'   its calibrated `confidence`; and `boundary`, which is true where the call should not be trusted.
 #' @examples
 #' se <- exampleData("golub")
 #' train <- seq(1, ncol(se), 2)
@@ -30,18 +30,23 @@ as_panel <- function(described) {
 #' file <- savePanel(panel, tempfile(fileext = ".json"))
 #' head(predict(loadPanel(file), se[, -train]))
 #' @export
-genePanel <- function(x, ...) as_panel(read_results("Panel.from_adata", x, list(...)))
+genePanel <- function(x, ...) {
+  options <- list(...)
+  x <- with_results(x, options[["assay"]])
+  options$levels <- class_levels(x, "select", options[["key"]])
+  as_panel(read_results("Panel.from_adata", x, options))
+}
 
 #' @rdname genePanel
 #' @importFrom stats predict
 #' @export
 predict.genePanel <- function(object, newdata, ..., assay = NULL) {
-  x <- as_container(if (is.numeric(newdata) && is.null(dim(newdata))) as.matrix(newdata) else newdata)
+  x <- as_container(if (is.numeric(newdata) && is.null(dim(newdata))) as.matrix(newdata) else newdata, assay)
   options <- python_options(list(json = object$json, ...))
   like_training <- c(object$provenance$selection$layer, if (object$kind == "counts") "counts" else "logcounts")
-  assay <- chosen_assay(x, if (is.null(assay)) options[["layer"]] else assay, like_training)
+  assay <- chosen_assay(x, assay, options[["layer"]], like_training)
   options$layer <- NULL
-  call_python("panel.predict", options, object_parts(x, assay))
+  with_levels(call_python("panel.predict", options, object_parts(x, assay)), object$provenance$levels)
 }
 
 #' @rdname genePanel

@@ -32,7 +32,7 @@ draw <- function(name, x, options, file, dpi) {
 #' * `plotPanelHeatmap`: the panel's genes by samples (`cmap`).
 #' * `plotPanelExpression`: each gene's values by class (`genes`).
 #' * `plotSamples`: the samples in the panel's space, with the boundary marked.
-#' * `plotVolcano`: limma's fold changes and p-values, with the panel marked (`alpha`, `n_labels`).
+#' * `plotVolcano`: a test's fold changes and p-values, with the panel marked (`alpha`, `n_labels`).
 #'
 #' After [evaluateGenes()]:
 #' * `plotEvaluation`: accuracy or AUC by panel size, with intervals (`metric`, `classifier`).
@@ -42,8 +42,8 @@ draw <- function(name, x, options, file, dpi) {
 #' @param ... Named options: those in brackets below, and `key`, which was given as `key_added`.
 #' @param file Write to this .pdf, .svg or .png file instead of drawing.
 #' @param dpi Dots per inch of the image; by default those of a bitmap device, or else 200.
-#' @param fit,coef A limma fit after `eBayes`, joined by gene id, and one of its coefficients. Without a fit, the
-#'   genes' own columns `logFC` and `P.Value` are used.
+#' @param fit,coef A test of limma, edgeR or DESeq2 and one of its coefficients, as in [topGenes()]. Without a fit,
+#'   the genes' own columns `logFC` and `P.Value` are used.
 #' @return `file`, invisibly.
 #' @examples
 #' se <- selectGenes(exampleData("golub"), "label", n_genes = 5)
@@ -87,12 +87,7 @@ plotFrequency <- function(x, ..., file = NULL, dpi = NULL) draw("pl.frequency", 
 #' @rdname plotScores
 #' @export
 plotVolcano <- function(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = NULL) {
-  x <- as_container(x)
-  if (!is.null(fit)) {
-    table <- limma_table(x, fit, coef, number = Inf)
-    if (is.null(table$limma$logFC)) fail("A volcano plot shows one coefficient. Name it with coef.")
-    columns <- table$limma[match(seq_len(nrow(shaped(x))), table$rows), c("logFC", "P.Value", "adj.P.Val")]
-    x <- container(x)$set_genes(x, columns)
-  }
+  x <- with_results(x, list(...)[["assay"]])
+  if (!is.null(fit)) x <- container(x)$set_genes(x, volcano_columns(x, fit, coef))
   draw("pl.volcano", x, list(...), file, dpi)
 }

@@ -5,11 +5,19 @@ SETUP_ADVICE <- paste(
   "To name a Python yourself, set the environment variable ROUGHGENES_PYTHON."
 )
 
+# Left to itself, reticulate may download a Python or packages.
+NO_DOWNLOADS <- c(
+  RETICULATE_USE_MANAGED_VENV = "no", RETICULATE_MINICONDA_ENABLED = "FALSE", RETICULATE_AUTOCONFIGURE = "FALSE"
+)
+
+is_conda <- function(folder) dir.exists(file.path(folder, "conda-meta"))
+
 candidate_pythons <- function() {
   if (nzchar(chosen <- Sys.getenv("ROUGHGENES_PYTHON"))) return(path.expand(chosen))
   recorded <- system.file("python-path", package = "roughgenes")
   command <- Sys.which("roughgenes")
-  folders <- c(Sys.getenv(c("VIRTUAL_ENV", "CONDA_PREFIX")), ".venv")
+  above_r <- dirname(dirname(R.home()))
+  folders <- c(Sys.getenv(c("VIRTUAL_ENV", "CONDA_PREFIX")), ".venv", if (is_conda(above_r)) above_r)
   found <- c(
     Sys.getenv("RETICULATE_PYTHON"),
     if (nzchar(recorded)) readLines(recorded, 1),
@@ -33,7 +41,46 @@ choose_python <- function() {
     fail("No Python with roughgenes and rpy2 was found", tried, ". ", SETUP_ADVICE)
   }
   # Only the folder is resolved: the program in a virtual environment is a link out of it.
-  Sys.setenv(RETICULATE_PYTHON = file.path(normalizePath(dirname(python)), basename(python)))
+  file.path(normalizePath(dirname(python)), basename(python))
+}
+
+# reticulate runs conda for a Python that stands in a conda environment, and fails without it. A link stands elsewhere.
+outside_conda <- function(python) {
+  if (!is_conda(dirname(dirname(python)))) return(python)
+  link <- file.path(tempfile("python"), "bin", basename(python))
+  dir.create(dirname(link), recursive = TRUE)
+  file.symlink(python, link)
+  link
+}
+
+with_variables <- function(variables, code) {
+  before <- Sys.getenv(names(variables), NA, names = TRUE)
+  on.exit({
+    Sys.unsetenv(names(variables))
+    if (!all(is.na(before))) do.call(Sys.setenv, as.list(before[!is.na(before)]))
+  })
+  do.call(Sys.setenv, as.list(variables))
+  code
+}
+
+start_reticulate <- function(python) {
+  variables <- c(NO_DOWNLOADS, RETICULATE_PYTHON = outside_conda(python))
+  tryCatch(with_variables(variables, reticulate::py_config()), error = function(e) {
+    fail(
+      "reticulate ", getNamespaceVersion("reticulate"), " could not start ", python, ": ", conditionMessage(e),
+      "\nPython needs its shared library (apt install libpython3-dev, or conda install libpython). ",
+      "Python 3.12 or later needs a recent reticulate."
+    )
+  })
+}
+
+load_roughgenes <- function() {
+  attach <- reticulate::import("roughgenes.r", convert = FALSE)$attach
+  evaluate_through <- reticulate::import("roughgenes._rsession.session", convert = FALSE)$evaluate_through
+  gc() # while rpy2 starts, Python is in no state to free what reticulate has dropped
+  attach()
+  run_pending <- getOption("roughgenes.run_pending")
+  evaluate_through(function() run_pending())
 }
 
 start_python <- function() {
@@ -41,37 +88,17 @@ start_python <- function() {
     # Python is the host, and a second start would crash it.
     fail("Inside rpy2, call roughgenes.r.attach() in Python before using the R package.")
   }
-  advice <- "Python must be built with its shared library (Debian and Ubuntu: apt install libpython3-dev)."
-  if (reticulate::py_available()) {
-    advice <- "reticulate had started another Python already: restart R and call roughgenes first."
-  } else {
-    choose_python()
-  }
-  tryCatch(
-    {
-      attach <- reticulate::import("roughgenes.r", convert = FALSE)$attach
-      gc() # while rpy2 starts, Python is in no state to free what reticulate has dropped
-      attach()
-    },
-    error = function(e) fail("Python could not load roughgenes: ", conditionMessage(e), "\n", advice, " ", SETUP_ADVICE)
-  )
+  was_running <- reticulate::py_available()
+  if (!was_running) start_reticulate(choose_python())
+  tryCatch(load_roughgenes(), error = function(e) {
+    advice <- if (was_running) "reticulate had started another Python already: restart R and call roughgenes first. "
+    fail("Python could not load roughgenes: ", conditionMessage(e), "\n", advice, SETUP_ADVICE)
+  })
   versions <- c(getNamespaceVersion("roughgenes"), getOption("roughgenes.python_version"))
   if (versions[1] != versions[2]) {
     advice <- " in Python. Run `roughgenes setup-r` again."
     warning("roughgenes is ", versions[1], " in R but ", versions[2], advice, call. = FALSE)
   }
-}
-
-# Python's messages name Python's functions.
-R_NAMES <- c(
-  "rg.tl.select" = "selectGenes()", "rg.tl.evaluate" = "evaluateGenes()", "rg.tl.rough_view" = "roughView()",
-  "rg.tl.snr" = "snr()", "rg.tl.independence" = "independence()",
-  "rg.r.limma" = "the argument `fit`", "adata.T" = "t()"
-)
-
-with_r_names <- function(text) {
-  used <- R_NAMES[vapply(names(R_NAMES), grepl, NA, text, fixed = TRUE)]
-  if (length(used)) paste0(text, " (In R, ", toString(paste(names(used), "is", used)), ".)") else text
 }
 
 pass_on_interrupt <- function() {
@@ -85,8 +112,11 @@ call_python <- function(name, options, parts = list()) {
   force(options) # so that their errors are raised here, not inside Python
   force(parts)
   outcome <- getOption("roughgenes.entry")(name, parts, options)
-  for (note in outcome$notes) if (note$kind == "warning") warning(note$text, call. = FALSE) else message(note$text)
+  for (note in outcome$notes) {
+    text <- in_r_words(note$text)
+    if (note$kind == "warning") warning(text, call. = FALSE) else message(text)
+  }
   if (is.null(outcome) || isTRUE(outcome$interrupted)) pass_on_interrupt()
-  if (!is.null(outcome$error)) fail(with_r_names(outcome$error))
+  if (!is.null(outcome$error)) fail(in_r_words(outcome$error))
   outcome$value
 }

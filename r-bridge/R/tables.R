@@ -1,3 +1,15 @@
+# Python sorts the classes by name. As factors in the user's order, they make tables with the right diagonal.
+with_levels <- function(table, levels) {
+  if (is.null(levels)) return(table)
+  columns <- intersect(c("label", "predicted"), names(table))
+  with_columns(table, lapply(table[columns], factor, as.character(levels)))
+}
+
+read_calls <- function(name, x, options) {
+  x <- with_results(x, options[["assay"]])
+  with_levels(read_results(name, x, options, values = FALSE), class_levels(x, "evaluate", options[["key"]]))
+}
+
 #' Tables of a selection
 #'
 #' `panelTable` lists the chosen genes in the order of choice, with their scores, the `dependency` after each, the
@@ -12,7 +24,7 @@
 #' panelTable(se)
 #' substitutesTable(se, n_substitutes = 2)
 #' @export
-panelTable <- function(x, ...) read_results("get.panel", x, list(...))
+panelTable <- function(x, ...) read_results("get.panel", x, list(...), values = FALSE)
 
 #' @rdname panelTable
 #' @export
@@ -34,27 +46,27 @@ substitutesTable <- function(x, ...) read_results("get.substitutes", x, list(...
 #' comparisonTable(se)
 #' subset(predictionsTable(se), !correct)
 #' @export
-evaluationTable <- function(x, ...) read_results("get.evaluation", x, list(...))
+evaluationTable <- function(x, ...) read_results("get.evaluation", x, list(...), values = FALSE)
 
 #' @rdname evaluationTable
 #' @export
-comparisonTable <- function(x, ...) read_results("get.comparison", x, list(...))
+comparisonTable <- function(x, ...) read_results("get.comparison", x, list(...), values = FALSE)
 
 #' @rdname evaluationTable
 #' @export
-predictionsTable <- function(x, ...) read_results("get.predictions", x, list(...))
+predictionsTable <- function(x, ...) read_calls("get.predictions", x, list(...))
 
 #' @rdname evaluationTable
 #' @export
-confusionTable <- function(x, ...) read_results("get.confusion", x, list(...))
+confusionTable <- function(x, ...) read_calls("get.confusion", x, list(...))
 
 #' @rdname evaluationTable
 #' @export
-recallTable <- function(x, ...) read_results("get.recall", x, list(...))
+recallTable <- function(x, ...) read_results("get.recall", x, list(...), values = FALSE)
 
 #' @rdname evaluationTable
 #' @export
-frequencyTable <- function(x, ...) read_results("get.frequency", x, list(...))
+frequencyTable <- function(x, ...) read_results("get.frequency", x, list(...), values = FALSE)
 
 #' Tables of the rough-set view
 #'
@@ -69,12 +81,12 @@ frequencyTable <- function(x, ...) read_results("get.frequency", x, list(...))
 #' head(reductsTable(se))
 #' boundaryTable(se)
 #' @export
-roughViewTable <- function(x, ...) read_results("get.rough_view", x, list(...))
+roughViewTable <- function(x, ...) read_results("get.rough_view", x, list(...), values = FALSE)
 
 #' @rdname roughViewTable
 #' @export
-reductsTable <- function(x, ...) read_results("get.reducts", x, list(...))
+reductsTable <- function(x, ...) read_results("get.reducts", x, list(...), values = FALSE)
 
 #' @rdname roughViewTable
 #' @export
-boundaryTable <- function(x, ...) read_results("get.boundary", x, list(...))
+boundaryTable <- function(x, ...) read_results("get.boundary", x, list(...), values = FALSE)

@@ -23,15 +23,19 @@
 #'     generator, which [set.seed()] controls.}
 #' }
 #'
-#' @param x A `SummarizedExperiment`, `SingleCellExperiment`, `ExpressionSet`, `EList`, `DGEList`, or a dense or
-#'   sparse matrix, with genes in rows; or the data.frame that an earlier call made of a matrix.
+#' @param x A `SummarizedExperiment` (such as a `SingleCellExperiment` or `DESeqDataSet`), `ExpressionSet`, `EList`,
+#'   `DGEList`, `Seurat` object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
+#'   earlier call made of a matrix.
 #' @param groupby The classes: the name of a column of the sample annotation, or a vector with a value for each
-#'   sample. Samples with `NA` are left out.
+#'   sample. A vector with names is joined by them. Samples with `NA` are left out. For a Seurat object, `"ident"`
+#'   names its `Idents`.
 #' @param ... Named options; see the section below.
-#' @param assay The name of the assay; by default `"logcounts"`, or else the first.
+#' @param assay The name of the assay; by default `"logcounts"`, or else the first. For a Seurat object it is the
+#'   default assay, and the option `layer` chooses within it: `"data"` once it is normalised, or else `"counts"`.
 #' @return `x` in its own class. Its `rowData`, `fData` or `$genes` gains `snr`, `distinctiveness`, `independence`,
 #'   `score` and the logical `reduct`, which marks the panel. The settings, the `order` of choice and the
 #'   `stop_reason` go to the entry `roughgenes` of its `metadata()`, `notes()` or attribute `metadata`.
+#'   A Seurat object keeps both in its assay. A column of yours with one of these names gains the ending `_original`.
 #'   A matrix gives a data.frame by gene, which the other functions take in its place.
 #' @seealso [panelTable()], [topGenes()], [genePanel()], [plotScores()]
 #' @examples

@@ -7,18 +7,21 @@
 dependency(x, groupby, genes, ..., assay = NULL, copy = FALSE)
 }
 \arguments{
-\item{x}{A \code{SummarizedExperiment}, \code{SingleCellExperiment}, \code{ExpressionSet}, \code{EList}, \code{DGEList}, or a dense or
-sparse matrix, with genes in rows; or the data.frame that an earlier call made of a matrix.}
+\item{x}{A \code{SummarizedExperiment} (such as a \code{SingleCellExperiment} or \code{DESeqDataSet}), \code{ExpressionSet}, \code{EList},
+\code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
+earlier call made of a matrix.}
 
 \item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
-sample. Samples with \code{NA} are left out.}
+sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
+names its \code{Idents}.}
 
 \item{genes}{Ids, row numbers, a logical vector, or the name of a logical column such as \code{"reduct"}.}
 
 \item{...}{Named options: \code{radius} on min-max scaled values, by default taken from the data, and \code{classes},
 \code{subject}, \code{normalize} and \code{key_added} as in \code{\link[=selectGenes]{selectGenes()}}.}
 
-\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first.}
+\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
+default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}
 
 \item{copy}{Return the object instead of the number.}
 }

@@ -7,11 +7,13 @@
 evaluateGenes(x, groupby, ..., assay = NULL)
 }
 \arguments{
-\item{x}{A \code{SummarizedExperiment}, \code{SingleCellExperiment}, \code{ExpressionSet}, \code{EList}, \code{DGEList}, or a dense or
-sparse matrix, with genes in rows; or the data.frame that an earlier call made of a matrix.}
+\item{x}{A \code{SummarizedExperiment} (such as a \code{SingleCellExperiment} or \code{DESeqDataSet}), \code{ExpressionSet}, \code{EList},
+\code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
+earlier call made of a matrix.}
 
 \item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
-sample. Samples with \code{NA} are left out.}
+sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
+names its \code{Idents}.}
 
 \item{...}{Named options: those of \code{\link[=selectGenes]{selectGenes()}}, and
 \describe{
@@ -25,7 +27,8 @@ sample. Samples with \code{NA} are left out.}
 \item{\code{protocol}}{\code{"papers"} chooses the genes on all samples first, and marks the results as optimistic.}
 }}
 
-\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first.}
+\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
+default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}
 }
 \value{
 \code{x} with the results stored; read them with \code{\link[=evaluationTable]{evaluationTable()}}. A matrix gives that table, which the other

@@ -33,8 +33,8 @@ any order, or else by symbol.}
 }
 \value{
 \code{genePanel} and \code{loadPanel}: a list with \code{genes}, \code{reference_genes}, \code{classes} and \code{provenance}.
-\code{predict}: a data.frame by sample with the \code{predicted} class, its calibrated \code{confidence}, and \code{boundary}, which
-is true where the call should not be trusted.
+\code{predict}: a data.frame by sample with the \code{predicted} class, a factor with the levels of the training labels;
+its calibrated \code{confidence}; and \code{boundary}, which is true where the call should not be trusted.
 }
 \description{
 \code{genePanel} trains a classifier on the chosen genes. Its confidence and boundary are learned by cross-validation,

@@ -42,8 +42,8 @@ plotVolcano(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = NULL)
 
 \item{dpi}{Dots per inch of the image; by default those of a bitmap device, or else 200.}
 
-\item{fit, coef}{A limma fit after \code{eBayes}, joined by gene id, and one of its coefficients. Without a fit, the
-genes' own columns \code{logFC} and \code{P.Value} are used.}
+\item{fit, coef}{A test of limma, edgeR or DESeq2 and one of its coefficients, as in \code{\link[=topGenes]{topGenes()}}. Without a fit,
+the genes' own columns \code{logFC} and \code{P.Value} are used.}
 }
 \value{
 \code{file}, invisibly.
@@ -61,7 +61,7 @@ After \code{\link[=selectGenes]{selectGenes()}}:
 \item \code{plotPanelHeatmap}: the panel's genes by samples (\code{cmap}).
 \item \code{plotPanelExpression}: each gene's values by class (\code{genes}).
 \item \code{plotSamples}: the samples in the panel's space, with the boundary marked.
-\item \code{plotVolcano}: limma's fold changes and p-values, with the panel marked (\code{alpha}, \code{n_labels}).
+\item \code{plotVolcano}: a test's fold changes and p-values, with the panel marked (\code{alpha}, \code{n_labels}).
 }
 
 After \code{\link[=evaluateGenes]{evaluateGenes()}}:

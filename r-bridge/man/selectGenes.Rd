@@ -7,20 +7,24 @@
 selectGenes(x, groupby, ..., assay = NULL)
 }
 \arguments{
-\item{x}{A \code{SummarizedExperiment}, \code{SingleCellExperiment}, \code{ExpressionSet}, \code{EList}, \code{DGEList}, or a dense or
-sparse matrix, with genes in rows; or the data.frame that an earlier call made of a matrix.}
+\item{x}{A \code{SummarizedExperiment} (such as a \code{SingleCellExperiment} or \code{DESeqDataSet}), \code{ExpressionSet}, \code{EList},
+\code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
+earlier call made of a matrix.}
 
 \item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
-sample. Samples with \code{NA} are left out.}
+sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
+names its \code{Idents}.}
 
 \item{...}{Named options; see the section below.}
 
-\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first.}
+\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
+default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}
 }
 \value{
 \code{x} in its own class. Its \code{rowData}, \code{fData} or \verb{$genes} gains \code{snr}, \code{distinctiveness}, \code{independence},
 \code{score} and the logical \code{reduct}, which marks the panel. The settings, the \code{order} of choice and the
 \code{stop_reason} go to the entry \code{roughgenes} of its \code{metadata()}, \code{notes()} or attribute \code{metadata}.
+A Seurat object keeps both in its assay. A column of yours with one of these names gains the ending \verb{_original}.
 A matrix gives a data.frame by gene, which the other functions take in its place.
 }
 \description{

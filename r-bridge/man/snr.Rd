@@ -13,17 +13,20 @@ distinctiveness(x, groupby, ..., assay = NULL)
 independence(x, groupby, ..., assay = NULL)
 }
 \arguments{
-\item{x}{A \code{SummarizedExperiment}, \code{SingleCellExperiment}, \code{ExpressionSet}, \code{EList}, \code{DGEList}, or a dense or
-sparse matrix, with genes in rows; or the data.frame that an earlier call made of a matrix.}
+\item{x}{A \code{SummarizedExperiment} (such as a \code{SingleCellExperiment} or \code{DESeqDataSet}), \code{ExpressionSet}, \code{EList},
+\code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
+earlier call made of a matrix.}
 
 \item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
-sample. Samples with \code{NA} are left out.}
+sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
+names its \code{Idents}.}
 
 \item{...}{Named options: \code{weight} for the distinctiveness (\code{"wilcoxon"}, \code{"d_score"}, \code{"mutual_info"} or
 \code{"symmetric_uncertainty"}), and \code{classes}, \code{covariates}, \code{normalize}, \code{mask_var}, \code{key_added} and \code{n_jobs} as in
 \code{\link[=selectGenes]{selectGenes()}}.}
 
-\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first.}
+\item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
+default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}
 }
 \value{
 \code{x} with the column of that name by gene; a data.frame for a matrix. \code{independence} also writes

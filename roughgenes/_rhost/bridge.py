@@ -15,7 +15,7 @@ import roughgenes as rg
 
 from .._rsession.from_values import python_value, strings
 from .._rsession.objects import anndata_view, r_object
-from .._rsession.session import evaluate, rinterface
+from .._rsession.session import r_functions, rinterface
 from .._rsession.to_values import r_columns, r_value
 from ..selectors import by_name
 from . import host
@@ -63,7 +63,9 @@ def _run_tool(tool: Callable[..., Any], adata: AnnData, **options: Any) -> dict[
     }
 
 
-def _described(panel: Any) -> dict[str, Any]:
+def _described(panel: Any, levels: list[str] | None) -> dict[str, Any]:
+    if levels is not None:
+        panel.provenance["levels"] = levels  # of the user's factor; the panel's file keeps them for R
     described = {name: getattr(panel, name) for name in ("genes", "reference_genes", "classes", "provenance")}
     return {**described, "kind": panel.kind, "summary": repr(panel), "json": panel.to_json()}
 
@@ -75,10 +77,11 @@ def _result(name: str, *adata: AnnData, **options: Any) -> Any:
         return _run_tool(function, *adata, **options)
     if name.startswith("pl."):
         return figure_for_r(function, *adata, **options)
+    levels = options.pop("levels", None) if name.startswith("Panel.") else None
     result = function(*adata, **options)
     if isinstance(result, AnnData):
         return r_object(result)
-    return _described(result) if name.startswith("Panel.") else result
+    return _described(result, levels) if name.startswith("Panel.") else result
 
 
 def _message(error: Exception) -> str:
@@ -106,5 +109,6 @@ def attach() -> Any:
     with host.python_interrupts():  # rpy2 takes Ctrl-C for Python when it starts
         ri = rinterface()
     entry = ri.rternalize(_serve)
-    evaluate("options", r_value({"roughgenes.entry": entry, "roughgenes.python_version": rg.__version__}))
+    options = {"entry": entry, "python_version": rg.__version__, "run_pending": r_functions()["run_pending"]}
+    ri.baseenv["options"](r_value({f"roughgenes.{name}": value for name, value in options.items()}))
     return entry

@@ -1,6 +1,6 @@
 """Be a good guest in R's process: share its interrupts, survive its forks, and speak through its conditions."""
 
-import ctypes
+import faulthandler
 import logging
 import signal
 import warnings
@@ -11,21 +11,22 @@ from joblib import parallel_config
 
 from .._core.threads import stop_threads
 
-_libc = ctypes.CDLL(None)
-_SIGACTION_BYTES = 512  # more than the struct takes on any system
+_STANDARD_ERROR = 2  # reticulate replaces sys.stderr by an object without a file
 
 
 @contextmanager
 def python_interrupts() -> Iterator[None]:
-    """Ctrl-C raises KeyboardInterrupt inside, and is R's again afterwards. `signal` cannot restore C's handler."""
-    of_r = ctypes.create_string_buffer(_SIGACTION_BYTES)
-    _libc.sigaction(signal.SIGINT, None, of_r)
+    """Ctrl-C raises KeyboardInterrupt inside, and is R's again afterwards.
+
+    `signal` cannot put back a handler that is written in C. `faulthandler` does, and is used for nothing else here.
+    """
+    faulthandler.register(signal.SIGINT, _STANDARD_ERROR)
     of_python = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, of_python or signal.SIG_IGN)
-        _libc.sigaction(signal.SIGINT, of_r, None)
+        faulthandler.unregister(signal.SIGINT)
 
 
 @contextmanager

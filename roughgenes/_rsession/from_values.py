@@ -6,20 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .session import evaluate, rinterface
+from .session import evaluate
 
 NA_INTEGER = -(2**31)  # also R's logical NA
-_DTYPES = {10: np.int32, 13: np.int32, 14: np.float64, 24: np.uint8}  # by SEXPTYPE
-_NULL, _LOGICAL, _INTEGER, _STRING, _LIST = 0, 10, 13, 16, 19
+_NULL, _LOGICAL, _INTEGER, _DOUBLE, _STRING, _LIST = 0, 10, 13, 14, 16, 19  # R's SEXPTYPE
+_DTYPES = {_LOGICAL: np.int32, _INTEGER: np.int32, _DOUBLE: np.float64}
 
 
 def _numbers(vector: Any) -> np.ndarray:
     """Flat and read-only."""
-    dtype = np.dtype(_DTYPES[vector.typeof])
-    if not (length := len(vector)):
-        return np.zeros(0, dtype)
-    start = vector._R_GET_PTR(vector.__sexp__._cdata)  # rpy2 has no memoryview() of raw vectors
-    values = np.frombuffer(rinterface().embedded.ffi.buffer(start, length * dtype.itemsize), dtype)
+    if not len(vector):
+        return np.zeros(0, _DTYPES[vector.typeof])
+    values = np.asarray(vector.memoryview()).ravel("K")
     values.flags.writeable = False
     return values
 
@@ -27,7 +25,7 @@ def _numbers(vector: Any) -> np.ndarray:
 def strings(vector: Any) -> np.ndarray:
     packed = evaluate("packed_strings", vector)
     text = _numbers(packed).tobytes().decode(errors="replace")
-    values = np.array(text.split("\0")[:-1], object)
+    values = np.array(text.split("\0")[: len(vector)], object)
     if "\x01" in text:
         values[values == "\x01"] = None
     return values

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,9 +11,16 @@ _IN_WHEEL = _HERE / "r-bridge"
 BRIDGE_SOURCE = _IN_WHEEL if _IN_WHEEL.is_dir() else _HERE.parents[1] / "r-bridge"
 
 
+def r_home() -> str | None:
+    """R_HOME, or else the R of this conda environment, which need not be activated. None leaves it to the PATH."""
+    beside_python = Path(sys.prefix, "lib", "R")
+    in_conda = Path(sys.prefix, "conda-meta").is_dir() and (beside_python / "bin" / "R").is_file()
+    return os.environ.get("R_HOME") or (str(beside_python) if in_conda else None)
+
+
 def r_program(name: str) -> str:
-    """`R` or `Rscript`, looked for where rpy2 looks."""
-    home = os.environ.get("R_HOME")
+    """`R` or `Rscript`."""
+    home = r_home()
     if not (path := shutil.which(name, path=home and os.path.join(home, "bin"))):
         raise RuntimeError(
             f"{name} was not found {f'under R_HOME={home}' if home else 'on the PATH'}. Install R "
@@ -24,4 +32,4 @@ def r_program(name: str) -> str:
 def check_rpy2() -> None:
     r_program("R")
     if find_spec("rpy2") is None:
-        raise RuntimeError("The R bridge needs rpy2. Install the extra [r] of roughgenes, or: pip install 'rpy2<3.6'")
+        raise RuntimeError('The R bridge needs rpy2. In the checkout of roughgenes: pip install ".[r]"')

@@ -1,16 +1,11 @@
 # Whole objects for Python: made from parts, taken apart, and read from files.
 
-sparse_matrix <- function(x, i, p, dim) {
-  need("Matrix")
-  methods::new(methods::getClass("dgCMatrix", where = asNamespace("Matrix")), x = x, i = i, p = p, Dim = dim)
-}
-
 new_object <- function(class, parts) {
   ids <- lapply(parts[c("gene_ids", "sample_ids")], as.character)
   assays <- lapply(parts$assays, `dimnames<-`, unname(ids))
   genes <- with_columns(empty_table(ids$gene_ids), parts$genes)
   samples <- with_columns(empty_table(ids$sample_ids), parts$samples)
-  need(switch(class, ExpressionSet = "Biobase", EList = "limma", DGEList = "edgeR", class))
+  need(switch(class, ExpressionSet = "Biobase", EList = "limma", DGEList = "edgeR", Seurat = "SeuratObject", class))
   x <- switch(class,
     ExpressionSet = {
       if (any(vapply(ids, anyDuplicated, 0L) > 0)) fail("An ExpressionSet needs unique ids. Use another class.")
@@ -22,13 +17,30 @@ new_object <- function(class, parts) {
       list(E = as.matrix(assays[[1]]), genes = genes, targets = samples)
     ),
     DGEList = new_dge_list(as.matrix(assays[[1]]), genes, samples),
+    Seurat = new_seurat(assays, genes, samples),
     {
       tables <- lapply(list(genes, samples), S4Vectors::DataFrame, check.names = FALSE, row.names = NULL)
       rownames(tables[[2]]) <- ids$sample_ids
       getExportedValue(class, class)(assays, rowData = tables[[1]], colData = tables[[2]])
     }
   )
-  container(x)$set_metadata(x, Filter(Negate(is.null), parts$metadata))
+  unwrapped(container(x)$set_metadata(x, Filter(Negate(is.null), parts$metadata)))
+}
+
+new_seurat <- function(assays, genes, samples) {
+  if (anyDuplicated(rownames(assays[[1]])) || anyDuplicated(colnames(assays[[1]]))) {
+    fail("A Seurat object needs unique ids. Make them so, or use another class.")
+  }
+  values <- assays[[1]]
+  numbers <- if (is.matrix(values)) values else values@x
+  are_counts <- all(numbers >= 0 & numbers == round(numbers), na.rm = TRUE)
+  counts <- if (is.null(assays[["counts"]]) && are_counts) values else assays[["counts"]]
+  assay <- do.call(SeuratObject::CreateAssayObject, if (is.null(counts)) list(data = values) else list(counts = counts))
+  SeuratObject::Key(assay) <- "rna_"
+  if (!is.null(counts) && !identical(counts, values)) assay@data <- `dimnames<-`(values, dimnames(assay))
+  # Seurat warns that an assay has no counts to add up.
+  x <- seurat_assay(suppressWarnings(SeuratObject::CreateSeuratObject(assay)), "RNA")
+  container(x)$set_samples(container(x)$set_genes(x, genes), samples)
 }
 
 new_dge_list <- function(counts, genes, samples) {
@@ -45,13 +57,17 @@ new_dge_list <- function(counts, genes, samples) {
 effective_sizes <- function(libraries, size_factors) size_factors * exp(mean(log(libraries / size_factors)))
 
 all_parts <- function(x, assay) {
-  x <- as_container(x)
+  x <- as_container(x, assay)
   names <- container(x)$assay_names(x)
-  first <- if (is.null(assay) && "X" %in% names) "X" else chosen_assay(x, assay)
+  first <- chosen_assay(x, assay, preferred = c("X", "logcounts"))
   parts <- object_parts(x, union(first, names))
-  parts$layers <- union(setdiff(names, first), intersect(recorded_assays(x), names))
-  parts$metadata <- Filter(is_plain, as.list(container(x)$metadata(x)))
-  parts$metadata[[GIVEN]] <- NULL
+  parts$layers <- union(setdiff(parts$assay_names, first), intersect(recorded_assays(x), names))
+  parts$samples$sizeFactor <- sample_columns(x)[["sizeFactor"]] # the counts come along as a layer
+  metadata <- Filter(is_plain, as.list(container(x)$metadata(x)))
+  metadata[[GIVEN]] <- NULL
+  # What the metadata says of the values was said of Python's X.
+  if (first != "X") metadata[[VALUES]] <- if (first == "counts") "counts"
+  parts$metadata <- metadata
   parts
 }
 
@@ -71,7 +87,7 @@ read_object <- function(path) {
     as.list(loaded, sorted = TRUE)
   })
   if (length(objects) == 1) return(objects[[1]])
-  usable <- Filter(function(x) !is.null(container_name(x)), objects)
+  usable <- Filter(function(x) !is.null(container_name(x)) || inherits(x, "Seurat"), objects)
   if (!length(usable)) usable <- Filter(is_matrix, objects)
   if (length(usable) != 1) {
     fail(

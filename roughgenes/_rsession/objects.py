@@ -14,22 +14,23 @@ from .from_values import python_value, samples_by_genes, strings, table
 from .session import call_r, rinterface
 from .to_values import genes_by_samples, r_columns, r_value
 
-R_CLASSES = ("SummarizedExperiment", "SingleCellExperiment", "ExpressionSet", "EList", "DGEList")
+R_CLASSES = ("SummarizedExperiment", "SingleCellExperiment", "ExpressionSet", "EList", "DGEList", "Seurat")
 
 
 def anndata_view(parts: Any) -> AnnData:
-    """From `object_parts` of containers.R. The matrices stay in R's memory, so `parts` must outlive the result."""
+    """From `object_parts` of parts.R. The matrices stay in R's memory, so `parts` must outlive the result."""
     part = dict(zip(strings(parts.names), parts, strict=True))
     obs = table(part["samples"], pd.Index(strings(part["sample_ids"])))
     var = table(part["genes"], pd.Index(strings(part["gene_ids"])))
-    names = strings(part["assays"].names)
+    names = strings(part["assay_names"])
     assays = {
         name: samples_by_genes(assay, (len(obs), len(var))) for name, assay in zip(names, part["assays"], strict=True)
     }
     layers = {name: assays[name] for name in strings(part["layers"])}
+    uns = python_value(part["metadata"]) or {}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* names are not unique")
-        return AnnData(assays[names[0]], obs, var, python_value(part["metadata"]) or {}, layers=layers)
+        return AnnData(next(iter(assays.values()), None), obs=obs, var=var, uns=uns, layers=layers)
 
 
 def _owned(values: Any) -> Any:
@@ -46,14 +47,17 @@ def from_r(x: Any, *, assay: str | None = None) -> AnnData:
     Parameters
     ----------
     x
-        An rpy2 SummarizedExperiment, SingleCellExperiment, ExpressionSet, EList, DGEList, matrix or sparse matrix.
+        An rpy2 SummarizedExperiment (such as a SingleCellExperiment or DESeqDataSet), ExpressionSet, EList, DGEList,
+        Seurat object, matrix or sparse matrix.
     assay
         The assay that becomes ``X``; by default ``logcounts``, or else the first. The others become layers.
+        Of a Seurat object, one of its assays or a layer of its default assay; ``data`` goes before ``counts``.
 
     Returns
     -------
-    AnnData with the annotation in ``obs`` and ``var``, size factors in ``obs["size_factor"]``, and plain metadata,
-    which includes the results of the R package, in ``uns``.
+    AnnData with the annotation in ``obs`` and ``var``, and plain metadata, which includes the results of the R package,
+    in ``uns``. If ``X`` is the assay ``counts``, its size factors are in ``obs["size_factor"]``. Where DESeq2 or edgeR
+    holds a factor for each gene and sample, ``X`` is corrected by them, and the layer ``raw_counts`` is not.
     """
     if not isinstance(x, rinterface().Sexp):
         raise TypeError(f"Expected an R object from rpy2; got a {type(x).__name__}. For a file, use rg.read.")
@@ -61,7 +65,7 @@ def from_r(x: Any, *, assay: str | None = None) -> AnnData:
     adata = anndata_view(parts)
     layers = {name: _owned(values) for name, values in adata.layers.items() if name is not None}
     with warnings.catch_warnings(action="ignore"):
-        return AnnData(_owned(adata.X), adata.obs, adata.var, adata.uns, layers=layers)
+        return AnnData(_owned(adata.X), obs=adata.obs, var=adata.var, uns=adata.uns, layers=layers)
 
 
 def r_object(adata: AnnData, r_class: str = R_CLASSES[0]) -> Any:
@@ -86,9 +90,20 @@ def r_object(adata: AnnData, r_class: str = R_CLASSES[0]) -> Any:
 def to_r(adata: AnnData, r_class: str = "SummarizedExperiment") -> Any:
     """Copy an AnnData to an R object with genes in rows, for use with ``rpy2.robjects``.
 
-    ``r_class`` is also ``"SingleCellExperiment"``, ``"ExpressionSet"``, ``"EList"`` or ``"DGEList"``. In the first
-    two, ``X`` becomes the assay ``X`` and each layer an assay; the others hold ``X`` alone. ``obs``, ``var`` and
-    ``uns`` come along, so the R package can go on from results made in Python.
+    ``obs``, ``var`` and ``uns`` come along, so the R package can go on from results made in Python.
+
+    Parameters
+    ----------
+    adata
+        Samples in rows.
+    r_class
+        In a ``"SummarizedExperiment"`` or ``"SingleCellExperiment"``, ``X`` becomes the assay ``X`` and each layer an
+        assay. An ``"ExpressionSet"``, ``"EList"`` or ``"DGEList"`` holds ``X`` alone. In a ``"Seurat"`` object, ``X``
+        becomes ``counts`` if it holds counts, and otherwise ``data``, beside the layer ``counts`` if there is one.
+
+    Returns
+    -------
+    The rpy2 object.
     """
     converted = r_object(adata, r_class)
     from rpy2.robjects import default_converter

@@ -14,9 +14,11 @@ _MANY_STRINGS = 100  # from here on, one buffer is faster than rpy2's loop
 
 
 def _with(value: Any, attributes: Mapping[str, Any]) -> Any:
-    r = rinterface().openrlib.rlib
-    for name, attribute in attributes.items():  # rpy2's own setter would leave a class without effect
-        r.Rf_setAttrib(value.__sexp__._cdata, r.Rf_install(name.encode()), attribute.__sexp__._cdata)
+    for name, attribute in attributes.items():
+        if name == "class":  # as a slot it would have no effect
+            value.rclass = attribute
+        else:
+            value.do_slot_assign(name, attribute)
     return value
 
 

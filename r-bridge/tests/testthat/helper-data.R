@@ -2,6 +2,7 @@ suppressPackageStartupMessages({
   library(limma)
   library(SingleCellExperiment)
 })
+suppressWarnings(loadNamespace("DESeq2")) # an older Bioconductor warns of its imports under a newer R
 
 quiet <- suppressMessages
 SCORES <- c("snr", "distinctiveness", "independence", "score", "reduct")

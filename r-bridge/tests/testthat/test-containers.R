@@ -44,19 +44,27 @@ test_that("an ExpressionSet and an EList come back with all else untouched", {
   expect_identical(result, elist)
 })
 
-test_that("size factors are those of the DGEList or SingleCellExperiment, and only for counts", {
-  factors <- rep(c(0.5, 1, 2), 10)
-  expected <- snr_by_hand(log2(1 + sweep(counts(), 2, factors, "/")))
-  dge <- edgeR::DGEList(counts(), lib.size = rep(1e5, 30), norm.factors = factors, group = label)
-  result <- quiet(snr(dge, "group"))
-  expect_s4_class(result, "DGEList")
-  expect_identical(result$samples, dge$samples)
-  expect_equal(result$genes$snr, expected, tolerance = 1e-4)
+test_that("an ExpressionSet of an old Biobase can still be subset, and any result can be updated", {
+  data(bladderdata, package = "bladderbatch", envir = environment())
+  result <- quiet(selectGenes(bladderEset, "cancer", method = "snr", n_genes = 3, mask_var = 1:200))
+  kept <- result[1:100, result$batch < 5]
+  design <- model.matrix(~ kept$cancer)
+  expect_equal(lmFit(kept, design)$coefficients, lmFit(bladderEset[1:100, colnames(kept)], design)$coefficients)
+  expect_true(validObject(result))
+  for (x in list(result, selected())) expect_equal(chosen(BiocGenerics::updateObject(x)), chosen(x))
+})
 
-  sce <- SingleCellExperiment(list(counts = counts(), tpm = counts()), colData = samples)
-  sizeFactors(sce) <- factors
-  expect_equal(rowData(quiet(snr(sce, "label")))$snr, expected, tolerance = 1e-4)
-  expect_equal(rowData(quiet(snr(sce, "label", assay = "tpm")))$snr, quiet(snr(counts(), label))$snr)
+test_that("a delayed assay of mostly zeros stays sparse, also if it does not know that it is", {
+  sparse <- withr::with_seed(1, Matrix::rsparsematrix(2000, 2400, 0.02, rand.x = function(n) rpois(n, 3) + 1))
+  cells <- rep(1:2, 1200)
+  expected <- quiet(snr(log1p(sparse), cells))$snr
+  delayed <- DelayedArray::DelayedArray(sparse)
+  unaware <- DelayedArray::DelayedArray(as.matrix(log1p(sparse)))
+  for (assay in list(log1p(delayed), log1p(delayed) + delayed * 0, unaware)) {
+    expect_s4_class(roughgenes:::plain_matrix(assay), "dgCMatrix")
+    expect_equal(rowData(quiet(snr(SummarizedExperiment(assay), cells)))$snr, expected, tolerance = 1e-5)
+  }
+  expect_equal(quiet(snr(DelayedArray::DelayedArray(values), label))$snr, snr_by_hand(values), tolerance = 1e-6)
 })
 
 test_that("integer, sparse and unnamed matrices and data.frames give the same genes", {

@@ -7,6 +7,44 @@ test_that("gene numbers count from 1, and ids, factors and masks name the same g
   expect_error(selected(exclude = 61), "position 61")
 })
 
+test_that("labels with names are joined by them", {
+  values <- log_values()
+  named <- setNames(label, colnames(values))
+  higher <- ifelse(limma_fit(values)$coefficients[1:3, 2] > 0, "b", "a")
+  for (labels in list(rev(named), c(rev(named), other = factor("c")))) {
+    expect_equal(panelTable(quiet(selectGenes(values, labels, n_genes = 3)))[names(higher), "higher_in"], unname(higher))
+  }
+  expect_equal(quiet(snr(values, c(a = "x", b = "y")[label]))$snr, snr_by_hand(values), tolerance = 1e-6)
+  expect_error(snr(values, named[-2]), "not those of 1 of the 30 samples, such as s2")
+  expect_error(snr(values, setNames(label, toupper(names(named)))), "unname")
+  expect_error(snr(values, c(named, named[3])), "s3 repeats")
+})
+
+test_that("subjects, splits, covariates and masks with names are joined by them", {
+  ids <- colnames(log_values())
+  order <- withr::with_seed(1, sample(30))
+  subject <- setNames(rep(1:15, each = 2), ids)
+  tested <- function(...) predictionsTable(quiet(evaluateGenes(experiment(), "label", n_genes = 2, ...)))
+  expect_equal(tested(subject = subject[order]), tested(subject = unname(subject)))
+  expect_equal(tested(cv = setNames(rep(c("test", "train"), c(4, 26)), ids)[order])$sample, ids[1:4])
+
+  age <- setNames(sin(1:30), ids)
+  values <- log_values() + outer(1:60 / 20, age)
+  expected <- snr_by_hand(removeBatchEffect(values, covariates = age, design = model.matrix(~label)))
+  sheet <- data.frame(age)[order, , drop = FALSE]
+  numbered <- data.frame(age = unname(age)[order])[order(order), , drop = FALSE]
+  for (covariates in list(age[order], list(age = age[order]), sheet, as.matrix(sheet), DataFrame(sheet), numbered)) {
+    expect_equal(quiet(snr(values, label, covariates = covariates))$snr, expected, tolerance = 1e-4)
+  }
+  colnames(values) <- rownames(sheet) <- 1001:1030
+  rownames(sheet) <- 1000L + order
+  expect_equal(quiet(snr(values, label, covariates = sheet))$snr, expected, tolerance = 1e-4)
+  expect_error(snr(`colnames<-`(values, 1:30), label, covariates = numbered), "sample names or row numbers")
+
+  mask <- setNames(1:60 <= 5, rownames(values))
+  expect_equal(which(!is.na(quiet(snr(values, label, mask_var = rev(mask)))$snr)), 1:5)
+})
+
 test_that("options are passed on in either spelling, and misspelt ones are refused", {
   se <- selected(method = "snrs", nGenes = 2, radius = 0.25, key.added = "other")
   expect_equal(metadata(se)$other$method_params$radius, 0.25)

@@ -10,7 +10,7 @@ test_that("the tables of an evaluation agree with its predictions, after saveRDS
   calls <- predictionsTable(se)
   row <- factor(paste(calls$method, calls$n_genes))
   expect_equal(evaluationTable(se)$accuracy, as.vector(tapply(calls$predicted == calls$label, row, mean)))
-  expect_equal(calls$label, as.character(se[, calls$sample]$label))
+  expect_equal(calls$label, se[, calls$sample]$label)
   expect_equal(sum(with(confusionTable(se), count[label == predicted])), sum(calls$correct))
   expect_equal(mean(recallTable(se)$recall), mean(calls$correct))
   expect_equal(comparisonTable(se)$difference, -diff(evaluationTable(se)$balanced_accuracy, 2))
@@ -18,7 +18,10 @@ test_that("the tables of an evaluation agree with its predictions, after saveRDS
 })
 
 test_that("genes picked by the same labels are refused", {
-  se <- reloaded(evaluated)
+  # Otherwise the chosen genes vary most, and a filter that never saw the labels might have kept them.
+  values <- log_values()
+  values[51:60, ] <- values[51:60, ] + withr::with_seed(4, rnorm(300, sd = 2))
+  se <- reloaded(selected(experiment(values), n_genes = 3))
   refused <- function(x, ...) expect_error(quiet(evaluateGenes(x, ...)), "derived from the labels")
   refused(se[rowData(se)$reduct, ], "label")
   refused(se[order(-rowData(se)$snr)[1:10], ], se$label)
@@ -45,8 +48,34 @@ test_that("logical labels come back as R spells them", {
   expect_true(all(quiet(predict(genePanel(se), se))$predicted == se$label))
 })
 
-test_that("a missing step is named in R's words", {
-  expect_error(panelTable(experiment()), "rg.tl.select is selectGenes()", fixed = TRUE)
+test_that("predictions have the levels of the user's labels, so that right calls lie on the diagonal", {
+  orders <- list(
+    factor(ifelse(label == "a", "normal", "cancer"), c("normal", "unused", "cancer")), ifelse(label == "a", 2, 10)
+  )
+  for (truth in orders) {
+    se <- quiet(selectGenes(experiment(), truth, n_genes = 3, key_added = "k"))
+    file <- savePanel(quiet(genePanel(se, key = "k")), withr::local_tempfile())
+    expect_equal(quiet(predict(loadPanel(file), log_values()))$predicted, as.factor(truth))
+    se <- quiet(evaluateGenes(se, truth, n_genes = 3, key_added = "k"))
+    calls <- predictionsTable(se, key = "k")
+    expect_equal(calls$label, as.factor(truth)[match(calls$sample, colnames(se))])
+    expect_equal(sum(diag(table(calls$label, calls$predicted))), sum(calls$correct))
+    expect_equal(levels(confusionTable(se, key = "k")$predicted), levels(as.factor(truth)))
+  }
+})
+
+test_that("the user's own columns are kept, and ours are replaced without a word", {
+  se <- experiment(region = "cortex")
+  rowData(se)$score <- Rle(60:1)
+  expect_warning(result <- selected(se), "'score' is now 'score_original'")
+  expect_identical(rowData(result)$score_original, Rle(60:1))
+  expect_equal(rowData(result)$score, rowData(selected())$score)
+  expect_named(rowData(expect_silent(selected(result))), names(rowData(result)))
+  expect_identical(rowData(selected(se, key_added = "k"))$score, Rle(60:1))
+
+  with_regions <- function(x) quiet(dependency(x, "label", 1:2, copy = TRUE))
+  expect_warning(result <- with_regions(se), "'region' is now 'region_original'")
+  expect_equal(expect_silent(with_regions(result))$region_original, se$region)
 })
 
 test_that("a near copy is a gene's best substitute", {
@@ -67,7 +96,7 @@ test_that("the rough view finds a flipped label", {
 })
 
 test_that("a panel predicts new samples, the same after saving", {
-  panel <- quiet(genePanel(evaluated))
+  panel <- quiet(genePanel(evaluated, n_reference = 12))
   new <- log_values(seed = 5)[rev(c(panel$genes, panel$reference_genes)), ] + 1
   calls <- quiet(predict(panel, new))
   expect_equal(calls$predicted, label)

@@ -19,6 +19,41 @@ test_that("topGenes takes an F-test, and a fit that carries the scores already",
   expect_equal(tail(c(top), 5), c(elist$genes[rownames(top), ]))
 })
 
+test_that("topGenes is edgeR's topTags with the scores", {
+  dge <- edgeR::DGEList(counts()[c(40:2, 55), ], group = label)
+  design <- model.matrix(~label)
+  dge <- edgeR::estimateDisp(edgeR::calcNormFactors(dge), design)
+  fit <- edgeR::glmQLFit(dge, design)
+  for (test in list(edgeR::exactTest(dge), edgeR::glmQLFTest(fit), edgeR::glmTreat(fit))) {
+    expected <- as.data.frame(edgeR::topTags(test, 7, sort.by = "none"))
+    expected <- cbind(expected, as.data.frame(rowData(se)[rownames(expected), ]))
+    expect_equal(topGenes(se, test, number = 7, sort.by = "none"), expected)
+    expect_equal(topGenes(se, edgeR::topTags(test, 20, sort.by = "none"), n = 7), expected)
+    expect_equal(topGenes(se, test)$PValue, edgeR::topTags(test)$table$PValue)
+    expect_equal(topGenes(se, test)$snr, rowData(se)[rownames(edgeR::topTags(test)), "snr"])
+  }
+  expect_equal(nrow(topGenes(se, edgeR::exactTest(dge), p.value = 1e-300)), 0)
+  expect_error(topGenes(se, fit), "got a DGEGLM")
+  expect_error(topGenes(se, edgeR::exactTest(dge), 2), "Leave coef out")
+})
+
+test_that("topGenes and plotVolcano take DESeq2's results", {
+  dds <- quiet(DESeq2::DESeqDataSetFromMatrix(counts()[c(40:2, 55), ], data.frame(label), ~label))
+  dds <- quiet(DESeq2::DESeq(dds, fitType = "mean"))
+  results <- DESeq2::results(dds)
+  expected <- as.data.frame(results[order(results$pvalue)[1:10], ])
+  expected <- cbind(expected, as.data.frame(rowData(se)[rownames(expected), ]))
+  expect_equal(topGenes(se, results), expected)
+  expect_equal(topGenes(se, dds, coef = 2), expected)
+  expect_equal(topGenes(se, dds, contrast = c("label", "a", "b"))$log2FoldChange, -expected$log2FoldChange)
+
+  picture <- function(...) readBin(quiet(plotVolcano(..., file = tempfile(fileext = ".png"), dpi = 30)), "raw", 1e6)
+  by_hand <- se
+  columns <- as.data.frame(results)[match(rownames(se), rownames(results)), c("log2FoldChange", "pvalue", "padj")]
+  rowData(by_hand)[c("logFC", "P.Value", "adj.P.Val")] <- columns
+  expect_identical(picture(se, results), picture(by_hand))
+})
+
 test_that("repeated ids are joined only if both lists are identical", {
   values <- `rownames<-`(log_values(), rep(paste0("g", 1:30), 2))
   genes <- quiet(snr(values, label))
