@@ -65,7 +65,7 @@ with_variables <- function(variables, code) {
 
 start_reticulate <- function(python) {
   variables <- c(NO_DOWNLOADS, RETICULATE_PYTHON = outside_conda(python))
-  tryCatch(with_variables(variables, reticulate::py_config()), error = function(e) {
+  tryCatch(with_variables(variables, suppressWarnings(reticulate::py_config())), error = function(e) {
     fail(
       "reticulate ", getNamespaceVersion("reticulate"), " could not start ", python, ": ", conditionMessage(e),
       "\nPython needs its shared library (apt install libpython3-dev, or conda install libpython). ",
@@ -83,6 +83,20 @@ load_roughgenes <- function() {
   evaluate_through(function() run_pending())
 }
 
+load_advice <- function(message, was_running) {
+  if (grepl("libstdc++", message, fixed = TRUE)) {
+    library <- file.path(reticulate::py_config()$prefix, "lib", "libstdc++.so.6")
+    return(paste0(
+      "This Python needs a newer C++ library than R has loaded. Start R with LD_PRELOAD=", library,
+      ", or use an R from the same conda environment."
+    ))
+  }
+  paste0(
+    if (was_running) "reticulate had started another Python already: restart R and call roughgenes first. ",
+    SETUP_ADVICE
+  )
+}
+
 start_python <- function() {
   if (commandArgs()[1] == "rpy2") {
     # Python is the host, and a second start would crash it.
@@ -91,8 +105,7 @@ start_python <- function() {
   was_running <- reticulate::py_available()
   if (!was_running) start_reticulate(choose_python())
   tryCatch(load_roughgenes(), error = function(e) {
-    advice <- if (was_running) "reticulate had started another Python already: restart R and call roughgenes first. "
-    fail("Python could not load roughgenes: ", conditionMessage(e), "\n", advice, SETUP_ADVICE)
+    fail("Python could not load roughgenes: ", conditionMessage(e), "\n", load_advice(conditionMessage(e), was_running))
   })
   versions <- c(getNamespaceVersion("roughgenes"), getOption("roughgenes.python_version"))
   if (versions[1] != versions[2]) {

@@ -32,12 +32,12 @@ seurat_layers <- function(x) {
   union(intersect(c("data", "counts"), names), names)
 }
 
-seurat_values <- function(x, layer) {
-  assay <- shaped(x)
-  stored_layers(assay)[[layer]] %||% {
-    joined <- SeuratObject::LayerData(SeuratObject::JoinLayers(assay, layers = layer, new = layer), layer)
-    joined[intersect(rownames(assay), rownames(joined)), intersect(colnames(assay), colnames(joined)), drop = FALSE]
-  }
+seurat_values <- function(x, layer) stored_layers(shaped(x))[[layer]] %||% joined_layer(shaped(x), layer)
+
+joined_layer <- function(assay, layer) {
+  of_version_5 <- function(name) getExportedValue("SeuratObject", name)
+  joined <- of_version_5("LayerData")(of_version_5("JoinLayers")(assay, layers = layer, new = layer), layer)
+  joined[intersect(rownames(assay), rownames(joined)), intersect(colnames(assay), colnames(joined)), drop = FALSE]
 }
 
 gene_slot <- function(x) if (is_version_5(shaped(x))) "meta.data" else "meta.features"

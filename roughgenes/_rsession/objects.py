@@ -115,5 +115,14 @@ def read_r(path: str | os.PathLike[str]) -> AnnData:
     """Read an .rds file, or an .RData file with one object, of a class that `from_r` takes.
 
     R may run code while it loads a file, so read only files that you trust.
+
+    Parameters
+    ----------
+    path
+        A file of ``saveRDS`` or ``save``.
+
+    Returns
+    -------
+    What `from_r` makes of the object.
     """
     return from_r(call_r("read_object", r_value(os.fspath(path))))

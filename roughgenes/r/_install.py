@@ -18,8 +18,17 @@ cat("", path.expand(library), sep = "\\n")
 """
 
 
+def _newer_libraries() -> dict[str, str]:
+    """conda's packages need its C++ library, but an R from elsewhere loads the system's older one first."""
+    library = Path(sys.prefix, "lib", "libstdc++.so.6")
+    if not library.is_file() or Path(r_program("R")).is_relative_to(sys.prefix):
+        return {}
+    return {"LD_PRELOAD": os.pathsep.join(filter(None, [str(library), os.environ.get("LD_PRELOAD")]))}
+
+
 def _output(program: str, *arguments: str, doing: str) -> str:
-    done = subprocess.run([r_program(program), *arguments], capture_output=True, text=True, errors="replace")
+    command, environment = [r_program(program), *arguments], {**os.environ, **_newer_libraries()}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise RuntimeError(f"R failed while {doing}: {' '.join(done.stderr.split())[-600:]}")
     return done.stdout
@@ -44,24 +53,38 @@ def _install(library: Path, *flags: str) -> None:
 
 
 def setup() -> None:
-    """Install the R package into R's library, tie it to this Python, and check that it works."""
+    """Install the R package into R's library, tie it to this Python, and check that it works.
+
+    The R is that of ``R_HOME``, or else of this conda environment, or else the first on the ``PATH``.
+    """
     library = Path(_output("Rscript", "-e", _WRITABLE_LIBRARY, doing="naming its library").splitlines()[-1])
     _install(library)
     trial = "invisible(roughgenes::snr(matrix(sqrt(1:8), 2), c(1, 1, 2, 2)))"
     _output("Rscript", "-e", trial, doing="trying the package")
     print(f"Installed the R package in {library}. In R: library(roughgenes)")
+    for name, value in _newer_libraries().items():
+        print(f"This R is not from Python's conda environment, so start it as: {name}={value} R")
     if missing := _missing(_BIOCONDUCTOR):
         names = ", ".join(f'"{name}"' for name in missing)
         print(f"For limma and Bioconductor's classes, also run in R: BiocManager::install(c({names}))")
 
 
 def run_script(path: str | os.PathLike[str], args: Sequence[str] = ()) -> int:
-    """Run an R script with the R package attached, and return its exit code. Needs no `setup`."""
+    """Run an R script with the R package attached, and return its exit code. Needs no `setup`.
+
+    Parameters
+    ----------
+    path
+        The script.
+    args
+        What it finds in ``commandArgs(TRUE)``.
+    """
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such R script; check the name and the working folder")
     with tempfile.TemporaryDirectory(prefix="roughgenes") as library:
         _install(Path(library), "--no-docs", "--no-byte-compile", "--no-test-load")
         libraries = os.pathsep.join(filter(None, [library, os.environ.get("R_LIBS")]))
         command = [r_program("Rscript"), f"--default-packages={_ATTACHED}", os.fspath(path), *args]
-        code = subprocess.call(command, env={**os.environ, "R_LIBS": libraries, "ROUGHGENES_PYTHON": sys.executable})
+        environment = {**os.environ, **_newer_libraries(), "R_LIBS": libraries, "ROUGHGENES_PYTHON": sys.executable}
+        code = subprocess.call(command, env=environment)
     return code if code >= 0 else 128 - code  # as a shell reports a signal
