@@ -228,10 +228,6 @@ def check_data(
     return pooled_data(data, np.array(names, object)[codes[data.kept]], ranks=ranks)
 
 
-def check_studies(expression: Expression, outcome: Outcome, kept: np.ndarray, study: Any, **options: Any) -> Data:
-    return check_data(expression, outcome, kept, study=study, ranks=False, **options)
-
-
 def as_measured(data: Data, rows: np.ndarray) -> Expression:
     """These samples as a model would meet them."""
     return data.source.take(data.rows[rows]) if isinstance(data, PooledData) else data.expression.take(rows)

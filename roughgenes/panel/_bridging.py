@@ -13,19 +13,18 @@ from ._limits import Limits
 from ._samples import NewSamples
 
 FEWEST_BRIDGING = 4
-_OWN_GAIN_FROM = 10  # samples at which a gene's own gain counts as much as that of all genes
+_EFFECT_ERROR = 0.25  # the variance of a class mean between platforms, in variances within a class
 _WIDER_LIMIT = 2  # the new scale is itself estimated from few samples
 
 
-def _offsets_and_gains(linear: Linear, values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """New value = offset + gain x training value, by gene."""
+def _offsets_and_gain(linear: Linear, values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, float]:
+    """New value = offset + gain x training value. So few samples cannot show a gain for each gene."""
     expected = linear.means[groups]
     spread = np.sqrt(expected.var(0, ddof=1) + linear.spread**2)
-    log_gains = np.log(np.maximum(values.std(0, ddof=1) / spread, 1e-3))
-    own = len(values) / (len(values) + _OWN_GAIN_FROM)
-    # A gene that seems steadier than the others is more likely dead than sharp: its weight must not grow.
-    gains = np.exp(np.median(log_gains) + own * np.maximum(log_gains - np.median(log_gains), -np.log(2)))
-    return values.mean(0) - gains * expected.mean(0), gains
+    gain = max(float(np.median(values.std(0, ddof=1) / spread)), 1e-6)
+    # The class effects differ between platforms too, so a large class must not decide the level alone.
+    weights = 1 / (1 + _EFFECT_ERROR * np.bincount(groups)[groups])
+    return np.average(values - gain * expected, axis=0, weights=weights), gain
 
 
 def bridged(contents: Contents, bridge: NewSamples, groups: np.ndarray, normalize: Any) -> Contents:
@@ -42,13 +41,13 @@ def bridged(contents: Contents, bridge: NewSamples, groups: np.ndarray, normaliz
         scale, used = own_scale(kind, genes, reference, shift_logs=True)
     scaled = filled_with_means(scale.apply(genes, reference[:, used]))
     old = contents.model
-    offsets, gains = _offsets_and_gains(old, scaled, groups)
-    weights = old.weights / gains
+    offsets, gain = _offsets_and_gain(old, scaled, groups)
+    weights = old.weights / gain
     model = Linear(
         weights,
         old.intercepts - weights @ offsets,
-        offsets + gains * old.means,
-        gains * old.spread,
+        offsets + gain * old.means,
+        gain * old.spread,
         old.correlations,
         old.sharpness,
     )
