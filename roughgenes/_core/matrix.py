@@ -116,9 +116,16 @@ class Matrix:
         """The whole matrix, if it is dense and in memory."""
         return self.parts[0] if isinstance(self.parts[0], np.ndarray) else None
 
-    def is_sparse(self) -> bool:
+    def _of_first_chunk(self, function: Callable[[Chunk], R]) -> R:
         first = replace(self, parts=self.parts[:1], bounds=self.bounds[:2])
-        return next(first.map(lambda chunk, _: sparse.issparse(chunk)))
+        return next(first.map(lambda chunk, _: function(chunk)))
+
+    def is_sparse(self) -> bool:
+        return self._of_first_chunk(sparse.issparse)
+
+    def head(self, most: int) -> np.ndarray:
+        """The first few samples, dense."""
+        return self._of_first_chunk(lambda chunk: as_dense(chunk[:most]))
 
     def _with_rows(self) -> list[tuple[Any, slice]]:
         return [(part, slice(*ends)) for part, ends in zip(self.parts, pairwise(self.bounds), strict=True)]

@@ -1,6 +1,5 @@
 """Classes as the outcome."""
 
-import logging
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +16,16 @@ from .outcome import Outcome, Split
 
 FEWEST_IN_CLASS = 2  # samples; one has no spread
 _MOST_NUMERIC_CLASSES = 50
-log = logging.getLogger("roughgenes")
+MANY_CLASSES = 5  # so many are usually cell types
 
 
 @dataclass(frozen=True)
 class Classes(Outcome):
     codes: np.ndarray  # by sample: its place in `names`
     names: list[str]  # sorted
+    # Classes of one sample, which are in neither field, and the column. The gate allows them only among cells.
+    lonely: tuple[str, ...] = ()
+    column: str = "y"
 
     kind = "classes"
 
@@ -45,6 +47,12 @@ class Classes(Outcome):
 
     def stratum_name(self, code: int) -> str:
         return f"Class {self.names[code]!r}"
+
+    def lonely_error(self) -> ValueError:
+        return ValueError(
+            f"In {self.column}, class {listing(self.lonely)} has only 1 sample, and a class needs two. "
+            "Name the classes to compare with classes=."
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         """Classes without a sample among these rows are forgotten."""
@@ -104,8 +112,6 @@ def _check_not_continuous(values: Any, sizes: np.ndarray, column: str) -> None:
 def encode_classes(values: Any, column: str = "y", classes: Sequence[Any] | None = None) -> tuple[Classes, np.ndarray]:
     """The classes of the samples that have one of the wanted labels, and a mask of those samples."""
     codes, names = factorize(values)
-    if n_missing := int((codes < 0).sum()):
-        log.info("%d samples have no label in %s and are left out.", n_missing, column)
     if classes is not None:
         wanted = sorted({level_name(name) for name in np.atleast_1d(np.asarray(classes, object))})
         if unknown := [name for name in wanted if name not in names]:
@@ -113,15 +119,18 @@ def encode_classes(values: Any, column: str = "y", classes: Sequence[Any] | None
         codes = np.array([*(wanted.index(name) if name in wanted else -1 for name in names), -1])[codes]
         names = wanted
     kept = codes >= 0
-    outcome = Classes(codes[kept], names)
+    outcome = Classes(codes[kept], names, column=column)
     if classes is None:
         _check_not_continuous(values, outcome.sizes, column)
     if len(names) < 2:
         found = f"only one class, {names[0]!r}" if names else "no labels"
         raise ValueError(f"{column} has {found}. Use another column, or name two or more with classes=.")
-    if lonely := [name for name, size in zip(names, outcome.sizes, strict=True) if size < FEWEST_IN_CLASS]:
-        raise ValueError(
-            f"In {column}, class {listing(lonely)} has only 1 sample, and a class needs two. "
-            "Name the classes to compare with classes=."
-        )
-    return outcome, kept
+    is_lonely = outcome.sizes < FEWEST_IN_CLASS
+    if not is_lonely.any():
+        return outcome, kept
+    outcome = replace(outcome, lonely=tuple(name for name, alone in zip(names, is_lonely, strict=True) if alone))
+    if classes is not None or len(names) < MANY_CLASSES or is_lonely.mean() > 0.5:
+        raise outcome.lonely_error()
+    has_company = ~is_lonely[outcome.codes]
+    kept[np.flatnonzero(kept)] = has_company
+    return outcome.take(np.flatnonzero(has_company)), kept

@@ -1,5 +1,6 @@
 """Values, outcome and design together: what a method or a model is fitted on."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,13 +11,17 @@ import pandas as pd
 
 from .._core.checks import check_length
 from .._core.containers import as_matrix
+from .._core.notes import Note, tell
 from .._stats.moments import class_moments, snr
 from .._stats.separation import Caution
 from .classes import Classes
 from .copies import find_copies
 from .covariates import Adjustment, Covariates
+from .depth import against_brightness
 from .design import Design
 from .expression import Expression
+from .gate import admit
+from .leftover import Leftover
 from .outcome import Outcome
 from .subjects import encode_subjects, linked
 from .view import View
@@ -33,6 +38,8 @@ class Data:
     screen: Callable[["Data"], np.ndarray] | None = None  # a test by gene that may read the outcome, such as limma's
     copies_linked: bool = False  # whether the design's subjects already hold copies of a sample together
     kept: np.ndarray | None = None  # by sample of what the user gave: passed the gate
+    is_named: bool = False  # whether the samples came with names, as those of an AnnData do
+    at_gate: tuple[Note, ...] = ()  # what was decided there
 
     #: How far `panel` trusts small variances and correlations.
     caution: ClassVar[Caution] = Caution()
@@ -51,27 +58,45 @@ class Data:
         subject: Any = None,
         covariates: Any = None,
         mask: np.ndarray | None = None,
+        studies: np.ndarray | None = None,
     ) -> "Data":
-        """`outcome` is that of the `kept` samples; the others are left out of the values and the design."""
+        """`outcome` is that of the `kept` samples; the others are left out of the values and the design.
+
+        So are samples that failed, beside the others of their study. `studies` has a code for every sample.
+        """
         shape = expression.raw.n_samples, expression.raw.n_genes
         check_length("labels", kept, *shape)
+        expression, outcome, kept, notes = admit(expression, outcome, kept, studies)
         design = Design()
         if subject is not None:
             check_length("subjects", subject, *shape)
             design = replace(design, subjects=encode_subjects(pd.Series(subject)[kept]))
         if covariates is not None:
             design = replace(design, covariates=Covariates.of(covariates, kept))
-        if not kept.all():
-            expression = expression.take(np.flatnonzero(kept))
-        return cls(expression, outcome, design, mask, kept=kept)
+        return cls(
+            expression, outcome, design, mask, kept=kept, is_named=expression.samples is not None, at_gate=tuple(notes)
+        )
+
+    @cached_property
+    def _leftover_depth(self) -> Leftover:
+        return Leftover(self.expression, self.outcome)
+
+    @cached_property
+    def remarks(self) -> list[Note]:
+        """`notes`, each with its weight."""
+        return [*self.at_gate, *self._leftover_depth.notes()]
 
     @cached_property
     def notes(self) -> list[str]:
         """What was decided about the values, for the record and the report."""
-        return []
+        return [note.text for note in self.remarks]
 
     def announce(self) -> None:
-        self.expression.log_kind()
+        """Bare arrays come from a selector, which may be fitted in many folds: other numbers make no new note."""
+        is_bare = not self.is_named
+        for note in self.remarks:
+            gist = re.sub(r"'.*'|[\d,.]+", "", note.text) if is_bare else (self.n_samples, note.text)
+            tell(note, (self.n_genes, gist))
 
     @property
     def n_samples(self) -> int:
@@ -110,7 +135,10 @@ class Data:
         design = replace(self.design, subjects=self.subjects).take(rows)
         if design.subjects is None and len(np.unique(rows)) < len(rows):  # a bootstrap's copies are not new evidence
             design = replace(design, subjects=rows)
-        return Data(self.expression.take(rows), self.outcome.take(rows), design, self.mask, self.screen, True)
+        outcome = self.outcome.take(rows)
+        expression = replace(self.expression.take(rows), groups=outcome.groups)
+        expression = against_brightness(expression, outcome.strata).expression
+        return Data(expression, outcome, design, self.mask, self.screen, True)
 
     def with_outcome(self, outcome: Outcome) -> "Data":
         """The same samples under another outcome, such as a shuffled one."""
@@ -141,7 +169,7 @@ class Data:
     @cached_property
     def given(self) -> View:
         """What the scores and the published methods see: the same, but intensities stay unlogged."""
-        return self._adjusted(self.expression.filled) if self.expression.kind == "intensities" else self.logged
+        return self._adjusted(self.expression.levelled) if self.expression.kind == "intensities" else self.logged
 
     @cached_property
     def eligible(self) -> np.ndarray:
@@ -154,8 +182,10 @@ class Data:
 
     @cached_property
     def screened(self) -> np.ndarray:
-        """By gene: eligible, and passed by the screen."""
-        return self.eligible if self.screen is None else self.eligible & self.screen(self)
+        """By gene: eligible, clear of a depth that follows the outcome, and passed by the screen."""
+        screened = self.eligible.copy()
+        screened[self._leftover_depth.faint] = False
+        return screened if self.screen is None else screened & self.screen(self)
 
     @cached_property
     def snr(self) -> np.ndarray:

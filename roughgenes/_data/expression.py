@@ -1,6 +1,6 @@
 """Expression values, without labels. Each scale is worked out when it is first asked for."""
 
-import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,11 +11,13 @@ import pandas as pd
 from .._core.checks import check_choice, check_length
 from .._core.containers import as_matrix
 from .._core.matrix import Matrix
-from .kind import KIND_NOTES, Kind, recognise
-from .normalization import Normalization, fit_normalization
-from .view import View, complete
-
-log = logging.getLogger("roughgenes")
+from .coding import Coding, non_detect_level
+from .kind import KIND_NOTES, Finding, Kind, recognise
+from .normalization import Normalization, fit_counts, fit_others
+from .size_factors import belong, explain_depth
+from .strata import Contrast
+from .tallies import Tallies, has_zeros, is_mostly_on_floor, tally
+from .view import View, check_finite, complete
 
 
 @dataclass(frozen=True)
@@ -27,55 +29,159 @@ class Expression:
     # The pass that summarises each gene keeps these groups of samples apart, which spares the methods a second one.
     # Nothing here reads more than the totals.
     groups: np.ndarray | None = None
+    samples: pd.Index | None = None
+    known: tuple[Finding, ...] = ()  # what the container says of the kind, the surest first
+    levelled_for: Contrast | None = None  # the difference in brightness for which each sample's is taken out
+    log_base: float | None = None  # log values are taken for log(1 + counts), and lose their depth as counts do
 
     @classmethod
     def check(
-        cls, values: Any, *, normalize: str | None = "auto", genes: pd.Index | None = None, size_factors: Any = None
+        cls,
+        values: Any,
+        *,
+        normalize: str | None = "auto",
+        genes: pd.Index | None = None,
+        size_factors: Any = None,
+        samples: pd.Index | None = None,
+        known: Sequence[Finding] = (),
     ) -> Self:
         check_choice("normalize", normalize, ["auto", *KIND_NOTES, None])
         matrix = as_matrix(values)
         if size_factors is not None:
             check_length("size factors", size_factors, matrix.n_samples, matrix.n_genes)
             size_factors = np.asarray(size_factors, float)
-        return cls(matrix, normalize, genes, size_factors)
+        return cls(matrix, normalize, genes, size_factors, samples=samples, known=tuple(known))
 
     def take(self, rows: np.ndarray) -> Self:
-        """These samples, with nothing kept that was learned from the others."""
-        size_factors = None if self.size_factors is None else self.size_factors[rows]
-        return replace(self, raw=self.raw.take_samples(rows), size_factors=size_factors, groups=None)
+        """These samples, with nothing kept that was fitted to the others."""
+        return replace(
+            self,
+            raw=self.raw.take_samples(rows),
+            size_factors=None if self.size_factors is None else self.size_factors[rows],
+            groups=None,
+            samples=None if self.samples is None else self.samples[rows],
+            levelled_for=None,
+            log_base=None,
+        )
+
+    def decided(self, **fields: Any) -> Self:
+        """As `replace` for fields that leave the values and their groups alone, without reading them again."""
+        result = replace(self, **fields)
+        unchanged = ["_as_given", "_above_zero"] + ([] if "known" in fields else ["finding", "tallies"])
+        vars(result).update({name: vars(self)[name] for name in unchanged if name in vars(self)})
+        return result
+
+    def settled(self) -> Self:
+        """Without size factors that belong to other values. Those that fit show that fractions are counts."""
+        if (factors := self.size_factors) is None:
+            return self
+        if self.kind == "counts" and belong(factors, self._depth(), self._as_given.moments):
+            return self
+        could_be_counts = self.finding == Finding("intensities") and self._as_given.moments.low.min() >= 0
+        if could_be_counts and explain_depth(factors, self._depth()):
+            return self.decided(known=(Finding("counts", "the size factors"),))
+        return self.decided(size_factors=None)
+
+    def _depth(self) -> np.ndarray:
+        normalization = fit_counts(self._as_given.moments, self._above_zero, None)
+        return np.concatenate(list(self.raw.map(lambda chunk, _: normalization.factors(chunk))))
 
     def _completed(self, matrix: Matrix) -> View:
         return complete(matrix, np.zeros(matrix.n_samples, int) if self.groups is None else self.groups, self.genes)
 
     @cached_property
-    def filled(self) -> View:
-        """The values as given, without gaps."""
+    def _as_given(self) -> View:
         return self._completed(self.raw)
 
     @cached_property
-    def kind(self) -> Kind:
-        chosen: Any = self.normalize or "log"
-        return recognise(self.filled) if chosen == "auto" else chosen
+    def _above_zero(self) -> Tallies:
+        return tally(self.raw)
 
-    def log_kind(self) -> None:
-        if self.normalize == "auto":
-            log.info("The values look like %s. normalize= overrides this.", KIND_NOTES[self.kind])
+    @cached_property
+    def finding(self) -> Finding:
+        chosen: Any = self.normalize or "log"
+        if chosen != "auto":
+            return Finding(chosen, "normalize=")
+        return recognise(self._as_given, self.known)
+
+    @property
+    def kind(self) -> Kind:
+        return self.finding.kind
+
+    @property
+    def is_levelled(self) -> bool:
+        return self.levelled_for is not None and self.normalize is not None
+
+    @cached_property
+    def _coding(self) -> Coding:
+        if self.kind == "ct":
+            check_finite(self.raw, self.genes)
+            return Coding(non_detect=non_detect_level(self.raw))
+        return Coding(log_base=self.log_base if self.kind == "log" and self.is_levelled else None)
+
+    @cached_property
+    def _decoded(self) -> "Expression":
+        kind = "log" if self.kind == "ct" else "counts"
+        return Expression(
+            self._coding.decode(self.raw), kind, self.genes, None, self.groups, levelled_for=self.levelled_for
+        )
+
+    @property
+    def plain(self) -> "Expression":
+        """What the values stand for: Ct as log values, the logs of unnormalised counts as counts; else themselves."""
+        return self._decoded if self._coding else self
+
+    @property
+    def filled(self) -> View:
+        """The values as given, without gaps. Ct values are turned round, so that higher is more."""
+        return self.plain.filled if self.kind == "ct" else self._as_given
+
+    @cached_property
+    def tallies(self) -> Tallies | None:
+        """Of the values that were detected. None unless many were not, and so lie on a floor."""
+        if self.kind == "ct":
+            return self.plain.tallies
+        moments = self._as_given.moments
+        if self.kind == "counts" or (self.kind == "log" and has_zeros(moments)):
+            return self._above_zero
+        if self.kind == "log" and is_mostly_on_floor(moments):
+            return replace(tally(self.raw, moments.low), are_scaled_cells=True)
+        return None
+
+    @property
+    def looks_like_cells(self) -> bool:
+        return self.tallies is not None and self.tallies.looks_like_cells
 
     @cached_property
     def normalization(self) -> Normalization:
-        return fit_normalization(self.kind, self.raw, self.filled, self.size_factors)
+        if self._coding:
+            return replace(self.plain.normalization, coding=self._coding)
+        if self.kind == "counts":
+            return fit_counts(self.filled.moments, self._above_zero, self.size_factors)
+        return fit_others(self.kind, self.filled.moments, is_levelled=self.is_levelled)
+
+    @cached_property
+    def levelled(self) -> View:
+        """`filled`, without the brightness that is taken out."""
+        if not self.is_levelled or self.normalization.levelling is None:
+            return self.filled
+        return self._completed(self.normalization.levelled(self.raw))
 
     @cached_property
     def normalized(self) -> View:
         """The log-like scale."""
+        if self._coding:
+            return self.plain.normalized
         if self.kind == "log":
-            return self.filled
+            return self.levelled
         return self._completed(self.normalization.apply(self.raw, self.size_factors))
 
     @cached_property
     def measurable(self) -> np.ndarray:
         """By gene: not constant, and with enough counts."""
-        if self.kind == "counts":
+        if self._coding:
+            return self.plain.measurable
+        if self.kind == "counts" or self.is_levelled:
             return self.normalization.measurable & (self.normalized.moments.span > 0)
         return self.filled.moments.span > 0
 

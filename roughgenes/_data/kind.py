@@ -1,49 +1,175 @@
-"""Tell counts, intensities and log values apart, from each gene's mean and extremes."""
+"""Tell counts, intensities and log values apart. What is known of them wins, unless the values contradict it."""
 
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .view import View
 
-Kind = Literal["counts", "intensities", "log"]
+Kind = Literal["counts", "intensities", "log", "ct"]
 KIND_NOTES = {
     "counts": "counts: they are divided by size factors and logged",
     "intensities": "unlogged intensities: `panel` and the classifiers see arcsinh values",
-    "log": "log values: they are used as given",
+    "log": "log values, or scaled ones: they are used as given",
+    "ct": "Ct values: lower is more, and a non-detect is the lowest expression",
 }
-_FEWEST_GENES = 20  # fewer say nothing about depth or skew
-_LARGEST_LOG = 25
+FEWEST_GENES = 5  # fewer cannot tell a sample's depth from its genes' own changes
+_MANY_GENES = 20  # fewer say little about skew
+_SAMPLED_GENES = 2048
+_SAMPLED_ROWS = 16
+_USUAL_LOG = 25  # only the logs of proteins, and Ct values, go higher...
+_LARGEST_LOG = 50  # ...and nothing goes past this
+_SKEWED = 2.5  # how much farther unlogged values reach above their middle than below it
+_SCALED_DEVIATION = (0.3, 3)  # of scaled genes and residuals; in a subset of the samples it is no longer just 1
+_USUAL_CT = (15, 45)
+
+
+class Finding(NamedTuple):
+    """A kind of values, and what says so."""
+
+    kind: Kind
+    source: str = ""  # such as "the layer's name"; empty for a guess
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
     """Rounded toward the middle, so that one odd gene never decides."""
-    position = int(share * (len(values) - 1)) + (share < 0.5)
+    position = min(int(share * (len(values) - 1)) + (share < 0.5), len(values) - 1)
     return float(np.partition(values, position)[position])
 
 
-def _uneven_depth(view: View) -> bool:
-    depth = np.concatenate(list(view.matrix.map(lambda chunk, _: chunk.sum(1))))
-    return bool(depth.max() > 3 * depth.min())
+def are_whole(values: np.ndarray, tolerance: float = 0) -> bool:
+    """Nearly all: a few may have been imputed."""
+    return bool(np.mean(np.abs(values - np.rint(values)) <= tolerance) > 0.95)
 
 
-def recognise(view: View) -> Kind:
-    moments = view.moments
-    varying = np.flatnonzero(moments.span > 0)
-    if len(varying) < _FEWEST_GENES:
-        return "log"
-    varying = varying[:: 1 + len(varying) // 4096]
-    low, mean, high = moments.low[varying], moments.mean[varying], moments.high[varying]
-    bottom, middle, top = _quantile(low, 0.01), _quantile(mean, 0.5), _quantile(high, 0.99)
-    skew = (top - middle) / max(middle - bottom, 1e-300)
-    if (floor := low.min()) >= 0:
-        whole = np.mean((high == np.rint(high)) & (low == np.rint(low))) > 0.95
-        floored = floor > 1 and np.mean(low == floor) > 0.05  # as arrays were thresholded
-        if whole and not floored and high.max() >= 5 and (skew > 2.5 or _uneven_depth(view)):
+def _are_multiples(rows: np.ndarray) -> bool:
+    """Whether each row is whole numbers times a factor of its own, as normalised counts are."""
+    steps = []
+    for row in rows:
+        if len(positive := row[row > 0]) >= FEWEST_GENES:
+            multiples = positive / positive.min()
+            small = multiples[(multiples > 1) & (multiples < 1000)]  # in larger ones, rounding hides it
+            if len(small) >= 2 and are_whole(small, 0.01):
+                steps.append(positive.min())
+    return len(set(steps)) > max(1, len(rows) / 4)
+
+
+@dataclass(frozen=True)
+class _Profile:
+    """Summaries of some of the genes that vary."""
+
+    view: View
+    low: np.ndarray
+    mean: np.ndarray
+    high: np.ndarray
+    genes: np.ndarray
+
+    @classmethod
+    def of(cls, view: View) -> "_Profile":
+        moments = view.moments
+        genes = np.flatnonzero(moments.span > 0)
+        genes = genes[:: 1 + len(genes) // _SAMPLED_GENES]
+        return cls(view, moments.low[genes], moments.mean[genes], moments.high[genes], genes)
+
+    @cached_property
+    def deviation(self) -> np.ndarray:
+        return self.view.moments.deviation[self.genes]
+
+    @cached_property
+    def floor(self) -> float:
+        return float(self.low.min())
+
+    @cached_property
+    def bottom(self) -> float:
+        return _quantile(self.low, 0.01)
+
+    @cached_property
+    def top(self) -> float:
+        """Among sparse counts only a few genes are large."""
+        return _quantile(self.high, 0.999 if self.has_zeros else 0.99)
+
+    @cached_property
+    def skew(self) -> float:
+        middle = _quantile(self.mean, 0.5)
+        return (self.top - middle) / max(middle - self.bottom, 1e-300)
+
+    @cached_property
+    def has_zeros(self) -> bool:
+        return self.floor == 0 and bool(np.mean(self.low == 0) > 0.01)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return are_whole(self.high) and are_whole(self.low)
+
+    @cached_property
+    def is_scaled(self) -> bool:
+        """Each gene was centred or divided by its spread, which otherwise grows with the level of unlogged values."""
+        typical = _quantile(self.deviation, 0.5)
+        if np.mean(self.low < 0) > 0.8:
+            return typical < _SCALED_DEVIATION[1] or _quantile(self.mean / self.deviation, 0.9) < 0.5
+        of_brightest = np.median(self.deviation[self.mean >= _quantile(self.mean, 0.9)])
+        return _SCALED_DEVIATION[0] < typical < _SCALED_DEVIATION[1] and bool(of_brightest < 2 * typical)
+
+    @cached_property
+    def is_normalised(self) -> bool:
+        """Counts that were divided by a factor for each sample, however small that has made them."""
+        if self.floor < 0 or self.is_whole or not (self.has_zeros or self.top <= 1):
+            return False
+        rows = self.view.matrix.head(_SAMPLED_ROWS)
+        totals = rows.sum(1, float)
+        return bool(np.allclose(totals[totals > 0], 1, atol=1e-3)) or _are_multiples(rows)
+
+    def _has_uneven_depth(self) -> bool:
+        depth = np.concatenate(list(self.view.matrix.map(lambda chunk, _: chunk.sum(1))))
+        return bool(depth.max() > 3 * depth.min())
+
+    @cached_property
+    def is_raw_counts(self) -> bool:
+        is_floored = self.floor > 1 and np.mean(self.low == self.floor) > 0.05  # as arrays were thresholded
+        if self.floor < 0 or not self.is_whole or (is_floored and len(self.genes) >= _MANY_GENES):
+            return False
+        # The variance of a count is at least its mean. That of rounded logs is far less.
+        if self.high.max() > _USUAL_LOG and np.median(self.deviation**2 / self.mean) > 0.7:
+            return True
+        is_telling = len(self.genes) >= _MANY_GENES and self.high.max() >= 5  # below that: codes or genotypes
+        return is_telling and (self.skew > _SKEWED or self._has_uneven_depth())
+
+    @cached_property
+    def is_too_wide_for_logs(self) -> bool:
+        if self.top <= _USUAL_LOG or self.is_scaled:
+            return False
+        if self.top <= _LARGEST_LOG:
+            return self.skew > 2 and self.top > 2 * _quantile(self.high, 0.5)
+        varies_in_proportion = self.floor >= 0 and np.median(self.deviation / self.mean) > 0.1
+        return bool(self.skew > 2 or varies_in_proportion)
+
+    def guess(self) -> Kind:
+        if len(self.genes) < FEWEST_GENES:
+            return "log"
+        if self.is_raw_counts or self.is_normalised:
             return "counts"
-        if skew > 2.5 and top > _LARGEST_LOG and np.mean(low == 0) > 0.01:
-            return "counts"
-    if np.mean(np.abs(mean) < 1e-3 * moments.span[varying]) > 0.9:  # centred genes: already scaled
-        return "log"
-    ratios = bottom > 0 and top > max(100 * bottom, 12) and skew > 10
-    return "intensities" if ratios or (skew > 2 and top > _LARGEST_LOG) else "log"
+        if self.is_too_wide_for_logs:
+            return "counts" if self.has_zeros else "intensities"
+        are_ratios = self.bottom > 0 and self.top > max(100 * self.bottom, 12) and self.skew > 10
+        return "intensities" if are_ratios else "log"
+
+    def allows(self, kind: Kind) -> bool:
+        """The values may have been transformed since they were named."""
+        if not len(self.genes):
+            return True
+        if kind == "counts":
+            could_be_logs = self.guess() == "log" and (self.top <= _USUAL_LOG or len(self.genes) >= FEWEST_GENES)
+            return self.floor >= 0 and (self.is_whole or not could_be_logs)
+        if kind == "ct":
+            is_usual = _USUAL_CT[0] < _quantile(self.mean, 0.5) or self.bottom > _USUAL_CT[0]
+            return is_usual and self.floor >= 0 and _quantile(self.low, 0.5) < _USUAL_CT[1]
+        return not (self.is_raw_counts or self.is_normalised or self.is_too_wide_for_logs)
+
+
+def recognise(view: View, known: Sequence[Finding] = ()) -> Finding:
+    """The first of the `known` findings that the values allow, or else a guess."""
+    profile = _Profile.of(view)
+    return next((finding for finding in known if profile.allows(finding.kind)), None) or Finding(profile.guess())

@@ -1,6 +1,6 @@
 """A matrix without gaps, together with its class moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._stats.moments import Moments, class_moments
 class View:
     matrix: Matrix
     moments: Moments
+    gappy: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the genes that had gaps
 
 
 def _known_values(matrix: Matrix, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +66,7 @@ def complete(matrix: Matrix, y: np.ndarray, names: Any = None) -> View:
     fill[gappy], n_infinite = _known_values(matrix, gappy)
     _refuse_infinite(n_infinite, gappy, names)
     matrix = filled(matrix, fill)
-    return View(matrix, class_moments(matrix, y))
+    return View(matrix, class_moments(matrix, y), gappy)
 
 
 def check_finite(matrix: Matrix, names: Any = None) -> None:

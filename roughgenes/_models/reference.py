@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Data
+from .._data import Data, Expression, Outcome
+from .._data.brightness import floor_of
 from .._data.covariates import residuals
 from .._stats.order import best_first, canonical_samples, comparable, evenly_spaced
 from .scale import ReferenceScale
@@ -73,25 +74,35 @@ class ReferenceChooser:
     data: Data
     allowed: np.ndarray  # by gene: may serve
 
+    @property
+    def _plain(self) -> Expression:
+        return self.data.expression.plain
+
     def _brightest_first(self, allowed: np.ndarray) -> np.ndarray:
         genes = np.flatnonzero(allowed)
-        return genes[best_first(self.data.expression.filled.moments.mean[genes])]
+        return genes[best_first(self._plain.filled.moments.mean[genes])]
 
     @cached_property
     def _floor(self) -> float | None:
-        moments = self.data.expression.filled.moments
-        lows = moments.low[moments.span > 0]
-        is_cut_off = len(lows) > 1 and (lows == lows.min()).sum() > max(1, _PILED * len(lows))
-        return float(lows.min()) if is_cut_off and self.data.expression.kind != "counts" else None
+        if self.data.expression.kind == "ct":
+            return 0.0  # that of the non-detects
+        return None if self._plain.kind == "counts" else floor_of(self._plain.filled.moments)
 
     def _scale(self, levels: np.ndarray, **options: Any) -> ReferenceScale:
-        expression = self.data.expression
-        unit = expression.normalization.unit if expression.kind == "intensities" else 1.0
-        return ReferenceScale(expression.kind, unit, levels, floor=self._floor if len(levels) else None, **options)
+        normalization = self.data.expression.normalization
+        return ReferenceScale(
+            self.data.expression.kind,
+            normalization.unit if normalization.kind == "intensities" else normalization.one_read,
+            levels,
+            floor=self._floor if len(levels) else None,
+            non_detect=normalization.coding.non_detect,
+            log_base=normalization.coding.log_base,
+            **options,
+        )
 
     def _bright_genes(self) -> np.ndarray:
         """Well above the background and, where there is a choice, below the brightest, which saturate."""
-        expression = self.data.expression
+        expression = self._plain
         is_log = expression.kind == "log"
         genes = self._brightest_first(
             self.allowed & self.data.eligible & (is_log | (expression.filled.moments.mean > 0))
@@ -99,23 +110,28 @@ class ReferenceChooser:
         n_bright = max(int((0.5 if is_log else 0.3) * len(genes)), 2 * _NUMBERS[-1])
         return evenly_spaced(genes[len(genes) // 200 : n_bright], _MOST_CANDIDATES)
 
-    def _some_samples(self) -> Data:
+    def _some_samples(self, genes: np.ndarray) -> tuple[np.ndarray, Outcome]:
         if self.data.n_samples <= _MOST_SAMPLES:
-            return self.data
-        view = self.data.expression.filled
+            return self._plain.raw.columns(genes), self.data.outcome
+        view = self._plain.filled
         probe = view.matrix.columns(best_first(view.moments.mean, 16))
-        return self.data.take(np.sort(evenly_spaced(canonical_samples(probe), _MOST_SAMPLES)))
+        rows = np.sort(evenly_spaced(canonical_samples(probe), _MOST_SAMPLES))
+        return self._plain.raw.take_samples(rows).columns(genes), self.data.outcome.take(rows)
+
+    @property
+    def _loses_brightness(self) -> bool:
+        """Whether the genes were chosen on values without it."""
+        return self._plain.kind == "counts" or self._plain.normalization.levelling is not None
 
     @cached_property
     def _candidates(self) -> _Candidates | None:
-        kind = self.data.expression.kind
+        kind = self._plain.kind
         genes = self._bright_genes()
         if len(genes) < _FEWEST or self.data.expression.normalization.sparse_cells:
             return None
-        some = self._some_samples()
-        values = some.expression.raw.columns(genes)
+        values, outcome = self._some_samples(genes)
         gaps = np.isnan(values)
-        mean = self.data.expression.filled.moments.mean[genes].astype(values.dtype)
+        mean = self._plain.filled.moments.mean[genes].astype(values.dtype)
         values = np.where(gaps, mean, values)
         if kind == "log" and np.mean(values == 0) > _PILED:
             return None  # in the logs of sparse cells, depth is no shift
@@ -123,22 +139,25 @@ class ReferenceChooser:
         levels = logs.mean(0, dtype=float)
         as_given = logs - levels
         brightness = np.sort(as_given, axis=1)[:, len(genes) // 2, None]
-        if kind != "counts" and self.data.n_genes < _TARGETED:
-            brightness = residuals(brightness, some.outcome.terms)  # what all its genes share may be the signal
+        if not self._loses_brightness and self.data.n_genes < _TARGETED:
+            brightness = residuals(brightness, outcome.terms)  # what all its genes share may be the signal
         relative = as_given - (brightness - brightness.mean())
         n_at_an_end = np.maximum((values == values.min(0)).sum(0), (values == values.max(0)).sum(0))
-        fit = ~_is_marker(relative, some.outcome.terms) & (n_at_an_end <= 1 + _PILED * len(values)) & ~gaps.any(0)
+        fit = ~_is_marker(relative, outcome.terms) & (n_at_an_end <= 1 + _PILED * len(values)) & ~gaps.any(0)
         # Arrays come normalised, and their genes were chosen as given: the less the reference moves them, the better.
-        deviations = relative if kind == "counts" else as_given
+        deviations = relative if self._loses_brightness else as_given
         levels = levels if kind == "log" else np.exp(levels)
         return _Candidates(genes[fit], levels[fit], deviations[:, fit], (relative[:, fit] ** 2).mean(0))
 
     def _fallback(self, number: int | None) -> Reference:
-        """Counts always lose their depth, which many genes show together. Other values stay as they are."""
-        expression = self.data.expression
-        if expression.kind != "counts" or number == 0:
+        """Counts always lose their depth, which many genes show together. So do levelled values; others stay."""
+        expression = self._plain
+        if not self._loses_brightness or number == 0:
             return Reference(np.zeros(0, int), self._scale(np.zeros(0)))
         mean = expression.filled.moments.mean
+        if expression.kind != "counts":
+            genes = evenly_spaced(self._bright_genes(), number or _DEPTH_GENES)
+            return Reference(genes, self._scale(mean[genes], trim=2 * _TRIM))
         allowed = self.allowed & self.data.eligible
         if mean[allowed].sum() < mean.sum() / 2:  # a mask of variable or faint genes does not show the depth
             allowed = self.allowed & (mean > 0)
@@ -159,9 +178,11 @@ class ReferenceChooser:
         places = np.flatnonzero(~np.isin(candidates.genes, panel))
         if len(places) < _FEWEST:
             return self._fallback(number)
+        is_ct = self.data.expression.kind == "ct"  # those come unnormalised: noisy reference genes beat none
         for size in _NUMBERS if number is None else [number]:
             chosen = _steadiest(candidates.deviations, places, size)
             added_variance = sensitivity**2 * candidates.noise[chosen].sum() / len(chosen) ** 2
-            if added_variance <= _MOST_ADDED_VARIANCE or size == number or len(chosen) == _NUMBERS[-1]:
+            is_last = size == number or len(chosen) == _NUMBERS[-1] or (is_ct and size == _NUMBERS[-1])
+            if added_variance <= _MOST_ADDED_VARIANCE or is_last:
                 return Reference(candidates.genes[chosen], self._scale(candidates.levels[chosen], trim=_TRIM))
         return self._fallback(None)

@@ -1,44 +1,73 @@
 """The tools' own preprocessing as a scikit-learn transformer."""
 
+from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.containers import as_matrix
 from .._data import Expression
-from .._data.normalization import checked_size_factors
+from .._data.depth import against_brightness
+from .._data.levels import factorize
 from .._data.normalized import remembering
+from .._data.size_factors import checked_size_factors
 from .._data.view import check_finite, filled
 from ._steps import whole
+
+
+def _classes(y: Any, n_samples: int) -> np.ndarray | None:
+    """Codes, if `y` puts the samples into classes."""
+    if y is None or np.shape(np.asarray(y)) != (n_samples,):
+        return None
+    codes, names = factorize(y)
+    return codes + (codes.min() < 0) if 1 < len(names) <= n_samples / 2 else None
 
 
 class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """The preprocessing of `roughgenes.tl.evaluate` as a transformer: a log-like scale, then imputation.
 
     Counts are divided by size factors and logged, and genes with hardly any counts become 0. Intensities go
-    through arcsinh. Log values stay. A selector that follows it directly chooses the same genes as without it.
+    through arcsinh. Log values stay. Ct values are turned round, so that higher is more. A selector that follows it
+    directly chooses the same genes as without it.
 
     Parameters
     ----------
     normalize
-        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
+        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"``, ``"ct"`` or None (as given)
+        override it.
 
     Attributes
     ----------
     kind_
-        The kind of values: ``"counts"``, ``"intensities"`` or ``"log"``.
+        The kind of values: ``"counts"``, ``"intensities"``, ``"ct"`` or ``"log"``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.pp.Normalizer().fit(rg.datasets.golub().X).kind_
+    'intensities'
     """
 
     def __init__(self, normalize: str | None = "auto") -> None:
         self.normalize = normalize
 
     def fit(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Self:
-        """Learn the kind of values, the reference for size factors, and each gene's mean. ``y`` is not read."""
+        """Learn the kind of values, the reference for size factors, and each gene's mean.
+
+        Classes in ``y`` serve one purpose: if the samples' brightness follows them, `transform` removes it.
+        ``size_factors`` are used if they belong to these values.
+        """
         matrix = as_matrix(X)
         validate_data(self, X, skip_check_array=True)
         expression = Expression.check(matrix, normalize=self.normalize, size_factors=size_factors)
+        classes = _classes(y, matrix.n_samples)
+        expression = replace(expression, groups=classes).settled()
+        if classes is not None:
+            expression = against_brightness(expression, classes).expression
+        self._had_size_factors = size_factors is not None
         self.kind_ = expression.kind
         self.normalization_ = expression.normalization
         self.mean_ = expression.normalized.moments.mean
@@ -50,18 +79,20 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         matrix = as_matrix(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         check_finite(matrix)
+        if self.kind_ == "counts" and self._had_size_factors != (size_factors is not None):
+            raise ValueError("Give size_factors both for the training samples and for the new ones, or for neither.")
         if size_factors is not None:
             size_factors = checked_size_factors(size_factors, matrix.n_samples)
         result = whole(filled(self.normalization_.apply(matrix, size_factors), self.mean_))
-        if self.kind_ == "counts" and sparse.issparse(result):
+        if self.normalization_.kind == "counts" and sparse.issparse(result):
             result.data *= self.normalization_.measurable[result.indices]
-        elif self.kind_ == "counts":
+        elif self.normalization_.kind == "counts":
             result *= self.normalization_.measurable
         return remembering(result, matrix) if self.kind_ == "intensities" and not sparse.issparse(result) else result
 
     def fit_transform(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Any:
         """Fit, then transform the same samples."""
-        return self.fit(X, size_factors=size_factors).transform(X, size_factors=size_factors)
+        return self.fit(X, y, size_factors=size_factors).transform(X, size_factors=size_factors)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

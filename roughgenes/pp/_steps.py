@@ -10,9 +10,9 @@ from .._anndata.columns import obs_column, values_of
 from .._anndata.records import check_target, target
 from .._core.checks import check_choice, check_count
 from .._core.containers import as_matrix
-from .._core.matrix import Matrix
+from .._core.matrix import Matrix, as_dense
 from .._data import View, encode_classes
-from .._data.view import complete
+from .._data.view import complete, filled
 from .._stats import discrete
 from .._stats.scaling import scaled
 
@@ -23,6 +23,11 @@ def _completed(adata: AnnData, layer: str | None) -> View:
 
 def _dense(matrix: Matrix) -> np.ndarray:
     return matrix.columns(np.arange(matrix.n_genes), copies=2)
+
+
+def _lowest(matrix: Matrix) -> float:
+    lows = matrix.in_small_chunks().map(lambda chunk, _: np.fmin.reduce(as_dense(chunk), axis=None))
+    return float(np.nan_to_num(np.fmin.reduce(list(lows))))
 
 
 def whole(matrix: Matrix) -> Any:
@@ -52,16 +57,47 @@ def impute(
     key_added: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Fill missing values with the gene's ``"mean"``, or its mean in the nearest samples (``"knn"``).
+    """Fill missing values. No label is read.
 
-    A gene that is missing everywhere becomes 0. The result replaces ``X`` or ``layer``, or goes to
-    ``layers[key_added]``.
+    Parameters
+    ----------
+    adata
+        Samples in rows, genes in columns.
+    method
+        ``"mean"`` takes the gene's mean, and ``"knn"`` its mean in the nearest samples; a gene that is missing
+        everywhere becomes 0. ``"lowest"`` takes the lowest value of the matrix, for gaps that mean too low to detect,
+        as in proteomics. Ct values need none of these: ``normalize="ct"`` reads their gaps.
+    n_neighbors
+        How many samples ``"knn"`` takes.
+    layer
+        Read and replace this layer instead of ``X``.
+    key_added
+        Write to ``layers[key_added]`` instead.
+    copy
+        Return a changed copy and leave ``adata`` alone.
+
+    Returns
+    -------
+    None, or the copy.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> adata.X[0, 0] = np.nan
+    >>> rg.pp.impute(adata, method="lowest")
+    >>> bool(adata.X[0, 0] == adata.X.min())
+    True
     """
-    check_choice("method", method, ["mean", "knn"])
+    check_choice("method", method, ["mean", "knn", "lowest"])
     check_count("n_neighbors", n_neighbors)
     view = _completed(adata, layer)
     if method == "mean":
         return _write(adata, whole(view.matrix), layer, key_added, copy)
+    if method == "lowest":
+        matrix = as_matrix(values_of(adata, layer))
+        return _write(adata, whole(filled(matrix, np.full(adata.n_vars, _lowest(matrix)))), layer, key_added, copy)
     from sklearn.impute import KNNImputer
 
     imputer = KNNImputer(n_neighbors=n_neighbors, keep_empty_features=True)

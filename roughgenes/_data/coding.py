@@ -1,0 +1,77 @@
+"""Values that stand for plainer ones: Ct for log values, and the logs of unnormalised counts for the counts."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._core.matrix import Chunk, Matrix, as_dense, csr, frozen
+from .._stats.moments import Moments
+from .kind import FEWEST_GENES, are_whole
+
+_MOST_CYCLES = 60  # no run is longer: a higher value, such as Fluidigm's 999, codes a non-detect
+_RAW_CT = 25  # a run is at least this long. Differences of Ct stay below, and among them 0 is a value like any other
+USUAL_BASE = 2.0  # of logs whose base does not show; a wrong one misplaces only faint values
+_LOG_BASES = (2.0, math.e, 10.0)
+_LARGEST_EXACT = 2000  # the largest count that its log in float32 gives back closely
+
+
+def from_ct(ct: np.ndarray, non_detect: float) -> np.ndarray:
+    """Log2 expression: the cycles before `non_detect`. A gap, a later Ct and the 0 of some instruments all give 0."""
+    is_detected = (ct < non_detect) & ((ct != 0) | (non_detect < _RAW_CT))
+    return np.where(is_detected, non_detect - ct, 0).astype(ct.dtype, copy=False)
+
+
+def non_detect_level(ct: Matrix) -> float:
+    """One cycle after the latest Ct that was read."""
+
+    def latest(chunk: Chunk, _: slice) -> float:
+        values = as_dense(chunk)
+        return float(values.max(where=values <= _MOST_CYCLES, initial=-np.inf))
+
+    if (level := max(ct.map(latest)) + 1) == -np.inf:
+        raise ValueError(f"normalize='ct' needs numbers of cycles, but no value is {_MOST_CYCLES} or less.")
+    return level
+
+
+def from_log1p(logs: np.ndarray, base: float) -> np.ndarray:
+    return np.expm1(logs * np.log(base).item())
+
+
+def base_of_logged_counts(moments: Moments) -> float | None:
+    """If the values are log(1 + whole numbers)."""
+    if moments.low.min() < 0:
+        return None
+    logs = np.unique(np.concatenate([moments.low, moments.high]))
+    for base in _LOG_BASES:
+        small = logs[(logs > 0) & (logs < np.log(_LARGEST_EXACT) / np.log(base))]
+        if len(small) >= FEWEST_GENES and not are_whole(small) and are_whole(from_log1p(small, base), 0.01):
+            return base
+    return None
+
+
+@dataclass(frozen=True)
+class Coding:
+    """With neither field, the values stand for themselves."""
+
+    non_detect: float | None = None  # they are Ct values
+    log_base: float | None = None  # they are log(1 + counts), with the depth still in them
+
+    def __bool__(self) -> bool:
+        return self.non_detect is not None or self.log_base is not None
+
+    def plain(self, values: np.ndarray) -> np.ndarray:
+        if self.non_detect is not None:
+            return from_ct(values, self.non_detect)
+        return values if self.log_base is None else from_log1p(values, self.log_base)
+
+    def decode(self, matrix: Matrix) -> Matrix:
+        def decoded(chunk: Chunk, _: slice) -> Chunk:
+            if sparse.issparse(chunk) and self.non_detect is None:
+                return csr(self.plain(chunk.data), chunk.indices, chunk.indptr, chunk.shape[1])
+            return frozen(self.plain(as_dense(chunk)))
+
+        if self.non_detect is not None:
+            matrix = matrix.in_small_chunks()
+        return matrix.apply(decoded) if self else matrix

@@ -1,0 +1,115 @@
+"""Decide which samples take part and how their values are read, and put each decision into words."""
+
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.checks import listing
+from .._core.notes import Note
+from .classes import FEWEST_IN_CLASS, Classes
+from .depth import against_brightness
+from .expression import Expression
+from .failed import failed_samples
+from .gaps import gap_notes
+from .kind import KIND_NOTES
+from .outcome import Outcome
+
+_MANY_CELLS = 1000  # so many samples in many classes are cells, whatever their values look like
+_NAMED_SAMPLES = 20
+
+
+class Admitted(NamedTuple):
+    expression: Expression
+    outcome: Outcome
+    kept: np.ndarray
+    notes: list[Note]
+
+
+def _named(expression: Expression, which: np.ndarray) -> str:
+    if expression.samples is None:
+        return f"row {listing(np.flatnonzero(which), _NAMED_SAMPLES)}"
+    return listing(expression.samples[which], _NAMED_SAMPLES)
+
+
+def _samples(n: int, singular: str, plural: str) -> str:
+    return f"1 sample {singular}" if n == 1 else f"{n:,} samples {plural}"
+
+
+def _part(expression: Expression, kept: np.ndarray, outcome: Outcome) -> Expression:
+    part = expression if kept.all() else expression.take(np.flatnonzero(kept))
+    return replace(part, groups=outcome.groups)
+
+
+def _check_groups_are_left(outcome: Outcome, failed: np.ndarray, names: str) -> None:
+    sizes = np.bincount(outcome.groups)
+    n_left = np.bincount(outcome.groups[~failed], minlength=len(sizes))
+    if (n_left < np.minimum(sizes, FEWEST_IN_CLASS)).any():
+        raise ValueError(
+            f"Samples {names} have failed: they hold next to nothing. Without them, a class has fewer than two "
+            "samples. Name the other classes with classes=, or pass normalize=None to use all values as given."
+        )
+
+
+def _lonely_notes(outcome: Outcome, expression: Expression) -> list[Note]:
+    if not isinstance(outcome, Classes) or not outcome.lonely:
+        return []
+    if len(outcome) < _MANY_CELLS and not expression.looks_like_cells:
+        raise outcome.lonely_error()
+    return [Note(f"Class {listing(outcome.lonely)} has only 1 cell, and is left out.")]
+
+
+def _value_notes(expression: Expression, *, had_size_factors: bool) -> list[Note]:
+    kind, source = expression.finding
+    notes = []
+    if expression.normalize == "auto":
+        start = f"According to {source}, the values are" if source else "The values look like"
+        notes.append(Note(f"{start} {KIND_NOTES[kind]}. normalize= overrides this."))
+    if expression.size_factors is not None:
+        notes.append(Note("The given size factors are used."))
+    elif had_size_factors and kind == "counts":
+        text = "The given size factors do not fit the depth of these values, which may be normalised already"
+        notes.append(Note(f"{text}. The factors are estimated from the values instead."))
+    return notes
+
+
+def _failed(expression: Expression, studies: np.ndarray | None) -> np.ndarray:
+    if studies is None:
+        return failed_samples(expression)
+    failed = np.zeros(len(studies), bool)
+    for study in np.unique(studies):
+        failed[studies == study] = failed_samples(expression.take(np.flatnonzero(studies == study)))
+    return failed
+
+
+def admit(given: Expression, outcome: Outcome, kept: np.ndarray, studies: np.ndarray | None = None) -> Admitted:
+    """`outcome` is that of the `kept` samples. Values of several `studies` have no one kind or brightness."""
+    notes = []
+    if not kept.all():
+        left_out = _samples(int((~kept).sum()), "has", "have")
+        notes.append(Note(f"{left_out} no label, or one that is not compared. Left out: {_named(given, ~kept)}."))
+    expression = _part(given, kept, outcome)
+    if (failed := _failed(expression, None if studies is None else studies[kept])).any():
+        sound = kept.copy()
+        sound[kept] = ~failed
+        names = _named(given, kept & ~sound)
+        _check_groups_are_left(outcome, failed, names)
+        left_out = _samples(int(failed.sum()), "has", "have")
+        notes.append(
+            Note(
+                f"{left_out} next to no signal beside the others, as after a failed run. Left out: {names}.",
+                logging.WARNING,
+            )
+        )
+        kept = sound
+        outcome = outcome.take(np.flatnonzero(~failed))
+        expression = _part(given, kept, outcome)
+    notes += _lonely_notes(outcome, expression)
+    notes += gap_notes(expression, outcome.strata)
+    if studies is None:
+        brightness = against_brightness(expression.settled(), outcome.strata)
+        expression = brightness.expression
+        of_values = _value_notes(expression, had_size_factors=given.size_factors is not None)
+        notes = of_values + notes + brightness.notes(outcome)
+    return Admitted(expression, outcome, kept, notes)
