@@ -133,3 +133,22 @@ def test_snr_bands_of_the_public_sets(public, name, bands, best):
     rg.tl.snr(adata, "label")
     assert np.histogram(adata.var["snr"], [0, 0.2, 0.4, 0.6, 0.8, np.inf])[0].tolist() == bands
     assert best in (None, adata.var["snr"].idxmax())
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_among_many_samples_select_measures_likely_partners_and_says_so(container):
+    rng = np.random.default_rng(0)
+    X, y = logs(n=12_000, p=120, k=3)
+    X[:, 60:] += X[:, :60] * rng.uniform(0.2, 2, 60)
+    adata = annotated(container(X), y)
+    rg.tl.select(adata, "label", n_genes=3)
+    rg.tl.independence(adata, "label", key_added="exact")
+    exact = plain.independence(X, adata.var["distinctiveness"].to_numpy())
+    np.testing.assert_allclose(adata.var["exact_independence"], exact, atol=1e-5)
+    excess = adata.var["independence"].to_numpy() - exact
+    assert excess.min() > -1e-6
+    assert 1e-4 < excess.max() < 0.03
+    assert excess[exact < 0.9].max() < 1e-6
+    assert "3,000 of the 12,000 samples" in adata.uns["roughgenes"]["notes"][-1]
+    shuffled = rg.tl.select(adata[rng.permutation(12_000)], "label", n_genes=3, copy=True)
+    np.testing.assert_allclose(shuffled.var["independence"], adata.var["independence"], atol=1e-6)

@@ -21,6 +21,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import roughgenes as rg
 from roughgenes._core import containers, progress, threads
+from roughgenes._stats import ranks
+from roughgenes.tl import _scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr")
 
@@ -56,9 +58,19 @@ def streamed(request, tmp_path, monkeypatch):
     return adata
 
 
-@pytest.mark.parametrize("options", [{}, {"method": "snrs", "weight": "mutual_info"}, {"covariates": "batch"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "snrs", "weight": "mutual_info"}, {"covariates": "batch"}, {"method": "lasso"}], ids=str
+)
 def test_select(streamed, options):
     assert_same_selection(streamed, **options)
+
+
+def test_ranks_in_several_passes_and_independence_from_a_sample(streamed, monkeypatch):
+    monkeypatch.setattr(ranks, "_VALUES_OF_A_PASS", 9000)
+    monkeypatch.setattr(ranks, "_KEYS_OF_A_SORT", 700)
+    monkeypatch.setattr(_scores, "_EXACT_UP_TO", 100)
+    monkeypatch.setattr(_scores, "_PARTNERS_FROM", 150)
+    assert_same_selection(streamed)
 
 
 def test_evaluate_and_predict(streamed):
@@ -71,15 +83,16 @@ def test_evaluate_and_predict(streamed):
         pd.testing.assert_frame_equal(found, expected, atol=1e-5)
 
 
-def test_a_sparse_matrix_is_never_made_dense():
+@pytest.mark.parametrize("options", [{}, {"method": "lasso", "n_genes": 1}], ids=str)
+def test_a_sparse_matrix_is_never_made_dense(options):
     rng, n, p = np.random.default_rng(0), 40_000, 3000
     X = sparse.random_array((n, p), density=0.005, format="csr", dtype="f4", rng=rng)
     X.data = np.ceil(X.data * 6)
     X = sparse.hstack([sparse.csr_array((np.arange(n) % 2 * 3.0)[:, None].astype("f4")), X], format="csr")
     adata = annotated(X, np.arange(n) % 2)
-    rg.tl.select(adata[:2000].copy(), "label")  # compiles
+    rg.tl.select(adata[:2000].copy(), "label", **options)  # compiles
     tracemalloc.start()
-    rg.tl.select(adata, "label")
+    rg.tl.select(adata, "label", **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert rg.get.panel(adata).index[0] == "g0"

@@ -10,7 +10,7 @@ def loads(data: Data, genes: np.ndarray) -> np.ndarray:
     if data.expression.kind != "counts":
         raise ValueError(
             "Expression and load are shares of the counts, but these values do not look like counts. "
-            "Name the layer of raw counts with layer=, or pass normalize='counts'."
+            "Name the layer of raw counts with layer=, or pass normalize='counts'; leave out study=."
         )
     means = data.expression.filled.moments.means
     return means[:, genes] / np.maximum(means.sum(1, keepdims=True), 1e-300)

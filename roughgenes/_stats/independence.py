@@ -3,19 +3,24 @@
 The correlation matrix is made tile by tile over its lower triangle, and each tile is reduced at once.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from .._core.checks import check_size
 from .._core.compiled import kernel
+from .._core.containers import as_matrix
 from .._core.matrix import Chunk, Matrix
 from .._core.progress import tracked
 from .._core.threads import blocks, run, serial_blas
-from .moments import Moments
+from .moments import Moments, class_moments
 from .order import best_first
 from .scaling import scaled
+from .subset import rows_in_memory
 
 _STRIP_VALUES = 2**23
+_N_PARTNERS = 3
 
 
 @kernel
@@ -96,6 +101,13 @@ def _add_sparse_products(
                     row[np.uint32(indices[entry])] += value * data[entry]
 
 
+@kernel
+def _standardise(products: np.ndarray, start: int, centre: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+    for g in range(len(out)):
+        for h in range(out.shape[1]):
+            out[g, h] = (products[g, h] - centre[start + g] * centre[h]) * (factor[start + g] * factor[h])
+
+
 def _strip(matrix: Matrix, mean: np.ndarray, norm: np.ndarray, rows: slice) -> np.ndarray:
     """Correlations of these genes with those up to them, from one pass over the chunks."""
     shape, before = (rows.stop - rows.start, rows.stop), slice(0, rows.stop)
@@ -116,11 +128,14 @@ def _strip(matrix: Matrix, mean: np.ndarray, norm: np.ndarray, rows: slice) -> n
         if share is not None:
             total += share
     if matrix.is_sparse():
-        for g, row in enumerate(total, rows.start):
-            row[:] = (row - matrix.n_samples * mean[g] * mean[before]) / (norm[g] * norm[before])
-    square = np.tril(total[:, rows])
-    total[:, rows] = square + np.tril(square, -1).T
-    return total.astype(np.float32)
+        strip = np.empty(shape, np.float32)
+        scales = (mean * np.sqrt(matrix.n_samples), 1 / norm)
+        run(lambda g: _standardise(total[g], rows.start + g.start, *scales, strip[g]), blocks(shape[0], 64))
+    else:
+        strip = total.astype(np.float32)
+    square = np.tril(strip[:, rows])
+    strip[:, rows] = square + np.tril(square, -1).T
+    return strip
 
 
 def _streamed(matrix: Matrix, genes: np.ndarray, mean: np.ndarray, norm: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -147,3 +162,89 @@ def independence(matrix: Matrix, genes: np.ndarray, moments: Moments, weight: np
             return _streamed(matrix, genes, mean, norm, weight)
         check_size(f"Independence of {len(genes):,} genes", n_bytes=4 * matrix.n_samples * len(genes))
         return _in_memory(scaled(matrix.array, mean, norm, genes=genes), weight)
+
+
+def _likely_partners(sample: Matrix) -> np.ndarray:
+    """Genes x partners: the earlier genes with which each correlates most. Gene 0 stands in where there are none."""
+    moments = class_moments(sample, np.zeros(sample.n_samples, int))
+    norm = np.where(moments.span > 0, moments.deviation * np.sqrt(sample.n_samples - 1), np.inf)
+    partners = np.zeros((sample.n_genes, _N_PARTNERS), np.int64)
+    strips = blocks(sample.n_genes, min(1024, _STRIP_VALUES // sample.n_genes))
+    for rows in tracked(strips, "Independence", len(strips)):
+        _keep_largest(_strip(sample, moments.mean, norm, rows), rows.start, partners[rows])
+    return partners
+
+
+@kernel
+def _keep_largest(strip: np.ndarray, start: int, partners: np.ndarray) -> None:
+    for g in range(len(strip)):
+        sizes = np.zeros(partners.shape[1], np.float32)
+        least = np.float32(0)
+        for other in range(start + g):
+            if abs(strip[g, other]) > least:
+                place = sizes.argmin()
+                sizes[place] = abs(strip[g, other])
+                partners[g, place] = other
+                least = sizes.min()
+
+
+@kernel
+def _sparse_partner_products(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, partners: np.ndarray
+) -> np.ndarray:
+    products = np.zeros(partners.shape)
+    row = np.zeros(len(partners), data.dtype)
+    for i in range(len(indptr) - 1):
+        entries = range(np.uint64(indptr[i]), np.uint64(indptr[i + 1]))
+        for entry in entries:
+            row[np.uint32(indices[entry])] = data[entry]
+        for entry in entries:
+            g = np.uint32(indices[entry])
+            for place in range(partners.shape[1]):
+                products[g, place] += np.float64(data[entry]) * row[partners[g, place]]
+        for entry in entries:
+            row[np.uint32(indices[entry])] = 0
+    return products
+
+
+def _partner_products(matrix: Matrix, mean: np.ndarray, partners: np.ndarray) -> np.ndarray:
+    """Genes x partners: the sums of the products of their centred values, from one pass."""
+
+    def products(chunk: Chunk, _: slice) -> np.ndarray:
+        if sparse.issparse(chunk):
+            uncentred = _sparse_partner_products(chunk.data, chunk.indices, chunk.indptr, partners)
+            return uncentred - chunk.shape[0] * mean[:, None] * mean[partners]  # right once all chunks are summed
+
+        def of_some(rows: slice) -> np.ndarray:
+            centred = chunk[rows] - mean
+            return np.column_stack([np.einsum("ig,ig->g", centred, centred.take(one, axis=1)) for one in partners.T])
+
+        pieces = blocks(len(chunk), 2**19 // len(mean))
+        return sum(np.sum(run(of_some, pieces[wave]), axis=0) for wave in blocks(len(pieces), 16))
+
+    total: Any = sum(matrix.map(products))
+    return total
+
+
+def sampled_independence(
+    matrix: Matrix, genes: np.ndarray, moments: Moments, weight: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Each gene's likely partners come from these rows, and its correlation with them from all.
+
+    The largest correlation in the rows alone would be mostly chance for a rare gene. This way a value is exact if
+    the true partner is among the likely ones, and otherwise too high.
+    """
+    order = best_first(weight)
+    ranked = genes[order]
+    with serial_blas():
+        likely = _likely_partners(as_matrix(rows_in_memory(matrix, rows, ranked)))
+    # The best gene is everyone's partner too, since it needs its correlation with each.
+    partners = np.full((matrix.n_genes, 1 + _N_PARTNERS), ranked[0], np.uint32)
+    partners[ranked, 1:] = ranked[likely]
+    products = _partner_products(matrix, moments.mean, partners)[ranked]
+    norm = moments.deviation * np.sqrt(matrix.n_samples - 1)
+    sizes = np.abs(products) / (norm[ranked, None] * norm[partners[ranked]])
+    largest = np.empty(len(genes))
+    largest[order] = sizes.max(1)
+    largest[order[0]] = sizes[1:, 0].min() if len(genes) > 1 else 0
+    return np.exp(-np.minimum(largest, 1))

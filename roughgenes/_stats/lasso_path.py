@@ -5,11 +5,17 @@ Here coordinate descent runs only on the few genes whose gradient reaches the pe
 gene that is wanted.
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from .._core.compiled import summing_kernel
+from .._core.matrix import Chunk, Matrix, take_genes
 from .._core.threads import gene_blocks, run
 from .order import best_first
+from .scaling import scaled
 
 _STEP = 0.96
 _SMALLEST_PENALTY = 1e-3  # of the largest
@@ -61,9 +67,56 @@ def _descend(genes: np.ndarray, penalty: np.ndarray, y: np.ndarray, coef: np.nda
     return largest
 
 
+@dataclass(frozen=True)
+class Held:
+    """Standardised genes in memory."""
+
+    values: np.ndarray
+
+    def columns(self, places: np.ndarray) -> np.ndarray:
+        return self.values[:, places]
+
+    def largest_products(self, residuals: np.ndarray) -> np.ndarray:
+        """By gene: its largest absolute product with a row of the residuals."""
+        residuals = residuals.astype(np.float32)
+        pieces = gene_blocks(*self.values.shape[::-1])
+        return np.concatenate(run(lambda genes: np.abs(residuals @ self.values[:, genes]).max(0), pieces))
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """The same for a matrix that is sparse or on disk: only the genes on the path are ever made dense."""
+
+    matrix: Matrix
+    genes: np.ndarray
+    origin: np.ndarray  # by gene of `genes`
+    unit: np.ndarray
+    order: np.ndarray  # of the samples, as the solver has them
+
+    def columns(self, places: np.ndarray) -> np.ndarray:
+        values = self.matrix.columns(self.genes[places])
+        return scaled(values, self.origin[places], self.unit[places], rows=self.order)
+
+    def largest_products(self, residuals: np.ndarray) -> np.ndarray:
+        by_sample = np.empty(residuals.shape[::-1], np.float32)
+        by_sample[self.order] = residuals.T
+        genes, origin, unit = self.genes, self.origin, self.unit  # a Dask worker is sent these, and not the matrix
+
+        def products(chunk: Chunk, rows: slice) -> np.ndarray:
+            if not sparse.issparse(chunk):
+                return scaled(take_genes(chunk, genes), origin, unit).T @ by_sample[rows]
+            uncentred = (chunk.T @ by_sample[rows])[genes]
+            return (uncentred - np.outer(origin, by_sample[rows].sum(0, float))) / unit[:, None]
+
+        total: Any = sum(self.matrix.map(products, None))
+        return np.abs(total).max(1)
+
+
 class _Path:
-    def __init__(self, values: np.ndarray, y: np.ndarray, free: list[int]) -> None:
-        self.values, self.y, self.n_unpenalised = values, y, 1 + len(free)
+    def __init__(self, values: Held | Streamed, y: np.ndarray, free: list[int]) -> None:
+        self.values = values
+        self.y = y
+        self.n_unpenalised = 1 + len(free)
         self.active = np.zeros(0, int)
         self.genes = np.ones((1, len(y)))  # the intercept, then the active genes
         self.scores = np.zeros((y.max() + 1 if y.max() > 1 else 1, len(y)))
@@ -71,8 +124,10 @@ class _Path:
         self.activate(np.array(free, int))
 
     def activate(self, genes: np.ndarray) -> None:
+        if not len(genes):
+            return
         self.active = np.concatenate([self.active, genes])
-        self.genes = np.ascontiguousarray(np.vstack([self.genes, self.values[:, genes].T]))
+        self.genes = np.ascontiguousarray(np.vstack([self.genes, self.values.columns(genes).T]))
         self.coef = np.hstack([self.coef, np.zeros((len(self.coef), len(genes)))])
 
     def solve(self, penalty: float) -> None:
@@ -91,13 +146,12 @@ class _Path:
 
     def gradient(self) -> np.ndarray:
         """By gene, the largest over the classes; 0 for the active genes."""
-        residuals, pieces = self.residuals().astype(np.float32), gene_blocks(*self.values.shape[::-1])
-        gradient = np.concatenate(run(lambda g: np.abs(residuals @ self.values[:, g]).max(0), pieces))
+        gradient = self.values.largest_products(self.residuals())
         gradient[self.active] = 0
         return gradient
 
 
-def entry_order(values: np.ndarray, y: np.ndarray, size: int, free: list[int]) -> np.ndarray:
+def entry_order(values: Held | Streamed, y: np.ndarray, size: int, free: list[int]) -> np.ndarray:
     """The first `size` standardised columns to enter, after the unpenalised ones in `free`.
 
     Where the path ends first, the genes that came closest to entering follow.

@@ -4,6 +4,8 @@ A value and its sample's group are packed into one integer that sorts like the v
 because NumPy sorts integers with vector instructions, several times faster than any argsort.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from .._core.compiled import kernel
@@ -11,7 +13,8 @@ from .._core.matrix import Chunk, Matrix
 from .._core.progress import tracked
 from .._core.threads import blocks, gene_blocks, run
 
-_KEYS_IN_MEMORY = 2**25
+_KEYS_OF_A_SORT = 2**15  # they stay in cache
+_VALUES_OF_A_PASS = 170_000_000  # 0.7 GB, of a matrix that is read anew for each block of genes
 
 
 @kernel
@@ -68,71 +71,120 @@ def _rank_dense(values: np.ndarray, groups: np.ndarray, sums: np.ndarray, ties: 
 
 
 @kernel
-def _sparse_keys(
+def _count_values(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, groups: np.ndarray, out: np.ndarray
+) -> None:
+    """Groups x genes: how many values are not 0."""
+    for i in range(len(groups)):
+        of_group = out[groups[i]]
+        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            of_group[np.uint32(indices[entry])] += np.float32(data[entry]) != 0
+
+
+@kernel
+def _file_values(
     data: np.ndarray,
     indices: np.ndarray,
     indptr: np.ndarray,
     groups: np.ndarray,
-    group_bits: int,
     start: int,
-    stop: int,
-) -> np.ndarray:
-    """Gene, value as float32, group: one sort then orders a whole block of genes."""
-    keys, n_keys = np.empty(len(data), np.int64), 0
+    cursors: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Put each value of the genes from `start` on where its group's and gene's cursor stands."""
     for i in range(len(groups)):
-        first = indptr[i] + np.searchsorted(indices[indptr[i] : indptr[i + 1]], start)
-        for entry in range(first, indptr[i + 1]):
-            if indices[entry] >= stop:
-                break
+        of_group = cursors[groups[i]]
+        genes = indices[indptr[i] : indptr[i + 1]]
+        first = indptr[i] + np.searchsorted(genes, start)
+        last = indptr[i] + np.searchsorted(genes, start + len(of_group))
+        for entry in range(first, last):
             value = np.float32(data[entry])
-            bits = np.int64(np.float32(value).view(np.int32))
-            bits = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) + (1 << 31)
-            keys[n_keys] = ((((indices[entry] - start) << 32) | bits) << group_bits) | groups[i]
-            n_keys += value != 0
-    return keys[:n_keys].copy()
+            if value != 0:
+                g = np.uint32(indices[entry] - start)
+                values[np.uint64(of_group[g])] = value
+                of_group[g] += 1
 
 
 @kernel
-def _sparse_sums(keys: np.ndarray, group_bits: int, sizes: np.ndarray, sums: np.ndarray, ties: np.ndarray) -> None:
-    first, zeros, n_samples = 0, sizes.copy(), sizes.sum()
+def _sparse_keys(bits: np.ndarray, counts: np.ndarray, group_bits: int) -> np.ndarray:
+    """Gene, value, group: one sort then orders several genes. `counts` is genes x groups, as the values are filed."""
+    keys = np.empty(len(bits), np.int64)
+    start = 0
+    for g in range(len(counts)):
+        for group in range(counts.shape[1]):
+            for entry in range(start, start + counts[g, group]):
+                value = np.int64(bits[entry])
+                value = (value ^ ((value >> 31) & 0x7FFFFFFF)) + (1 << 31)
+                keys[entry] = (((g << 32) | value) << group_bits) | group
+            start += counts[g, group]
+    return keys
+
+
+@kernel
+def _sparse_sums(
+    keys: np.ndarray, counts: np.ndarray, group_bits: int, sizes: np.ndarray, sums: np.ndarray, ties: np.ndarray
+) -> None:
+    first = 0
     for g in range(len(sums)):
-        zero, end, n_negative = ((g << 32) | (1 << 31)) << group_bits, first, 0
+        own = keys[first : first + counts[g].sum()]
+        zero = ((g << 32) | (1 << 31)) << group_bits
+        n_zeros = sizes.sum() - len(own)
+        ties[g] = _add_ranks(own, group_bits, zero, n_zeros, sums[g]) + float(n_zeros) ** 3 - n_zeros
+        doubled_rank_of_zero = 2 * np.searchsorted(own, zero) + n_zeros + 1
         for group in range(len(sizes)):
-            zeros[group] = sizes[group]
-        while end < len(keys) and keys[end] >> (32 + group_bits) == g:
-            zeros[keys[end] & ((1 << group_bits) - 1)] -= 1
-            n_negative += keys[end] < zero
-            end += 1
-        n_zeros = n_samples - (end - first)
-        ties[g] = _add_ranks(keys[first:end], group_bits, zero, n_zeros, sums[g]) + float(n_zeros) ** 3 - n_zeros
-        for group in range(len(sizes)):
-            sums[g, group] += zeros[group] * (2 * n_negative + n_zeros + 1)
-        first = end
+            sums[g, group] += (sizes[group] - counts[g, group]) * doubled_rank_of_zero
+        first += len(own)
+
+
+def _gene_runs(n_values: np.ndarray, most_values: int, most_genes: int) -> list[slice]:
+    """Runs of genes that hold about so many values."""
+    run_of = np.cumsum(n_values) // most_values + np.arange(len(n_values)) // most_genes
+    starts = np.flatnonzero(np.diff(run_of, prepend=-1)).tolist()
+    return [slice(*ends) for ends in pairwise([*starts, len(n_values)])]
+
+
+def _arrays(chunk: Chunk, rows: slice) -> tuple[tuple[np.ndarray, ...], slice]:
+    return (chunk.data, chunk.indices, chunk.indptr), rows
+
+
+def _values_by_gene(matrix: Matrix, groups: np.ndarray, start: int, counts: np.ndarray) -> np.ndarray:
+    """The values that are not 0, by gene and then by group, so that neither needs memory of its own."""
+    values = np.empty(counts.sum(), np.float32)
+    cursors = (np.cumsum(counts).reshape(counts.shape) - counts).T.copy()
+    for arrays, rows in matrix.map(_arrays, None):
+        _file_values(*arrays, groups[rows], start, cursors, values)
+    return values
 
 
 def _rank_sparse(matrix: Matrix, groups: np.ndarray, sums: np.ndarray, ties: np.ndarray) -> None:
-    group_bits, sizes = int(groups.max()).bit_length(), np.bincount(groups)
-    filled = np.cumsum(sum(matrix.map(lambda chunk, _: np.bincount(chunk.indices, minlength=matrix.n_genes))))
+    group_bits = int(groups.max()).bit_length()
+    sizes = np.bincount(groups)
+    by_group = np.zeros((len(sizes), matrix.n_genes), np.int64)
+    for arrays, rows in matrix.map(_arrays):
+        _count_values(*arrays, groups[rows], by_group)
+    counts = by_group.T.copy()
+    n_values = counts.sum(1)
+    starts = np.append(0, np.cumsum(n_values))
+
+    def rank(block: slice) -> None:
+        bits = _values_by_gene(matrix, groups, block.start, counts[block]).view(np.int32)
+
+        def rank_some(some: slice) -> None:
+            genes = slice(block.start + some.start, block.start + some.stop)
+            first, last = starts[[genes.start, genes.stop]] - starts[block.start]
+            keys = _sparse_keys(bits[first:last], counts[genes], group_bits)
+            keys.sort()
+            _sparse_sums(keys, counts[genes], group_bits, sizes, sums[genes], ties[genes])
+
+        run(rank_some, _gene_runs(n_values[block], _KEYS_OF_A_SORT, 1 << (31 - group_bits)))
+
     # Each block is one pass over the matrix: cheap in memory, dear on disk.
-    per_block = min(_KEYS_IN_MEMORY // 8, max(2**16, filled[-1] // 4 + 1)) if matrix.in_memory else _KEYS_IN_MEMORY
-    block_of = filled // per_block + (np.arange(matrix.n_genes) >> (31 - group_bits))
-    starts = np.flatnonzero(np.diff(block_of, prepend=-1)).tolist()
-
-    def rank(genes: slice) -> None:
-        def keys_of(chunk: Chunk, rows: slice) -> np.ndarray:
-            arrays = (chunk.data, chunk.indices, chunk.indptr)
-            return _sparse_keys(*arrays, groups[rows], group_bits, genes.start, genes.stop)
-
-        keys = np.concatenate(list(matrix.map(keys_of, None)))
-        keys.sort()
-        _sparse_sums(keys, group_bits, sizes, sums[genes], ties[genes])
-
-    pieces = [slice(*ends) for ends in zip(starts, [*starts[1:], matrix.n_genes], strict=True)]
     if matrix.in_memory:
-        run(rank, pieces, "Ranking")
-    else:
-        for piece in tracked(pieces, "Ranking", len(pieces)):
-            rank(piece)
+        run(rank, _gene_runs(n_values, np.clip(starts[-1] // 4 + 1, 2**16, 2**23), matrix.n_genes), "Ranking")
+        return
+    passes = _gene_runs(n_values, _VALUES_OF_A_PASS, matrix.n_genes)
+    for block in tracked(passes, "Ranking", len(passes)):
+        rank(block)
 
 
 def rank_sums(matrix: Matrix, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

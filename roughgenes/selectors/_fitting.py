@@ -7,17 +7,31 @@ import numpy as np
 from .._core.matrix import copied
 from .._core.threads import serial_openmp
 from .._data import Data
-from .._stats.order import best_first, by_first_appearance, canonical_samples
+from .._stats.lasso_path import Streamed
+from .._stats.order import best_first, by_first_appearance, canonical_samples, comparable
 from .._stats.scaling import scaled
+
+_PROBE_GENES = 16  # the brightest, which set the order of the samples
 
 
 def solver_input(data: Data, genes: np.ndarray, *, min_max: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Standardised or min-max scaled genes and the labels, with samples and classes in a canonical order."""
-    moments, values = data.given.moments, data.given.matrix.columns(genes, copies=4)
+    moments = data.given.moments
+    values = data.given.matrix.columns(genes, copies=4)
     origin, unit = (moments.low, moments.span) if min_max else (moments.mean, moments.deviation)
-    order = canonical_samples(values[:, best_first(moments.mean[genes], 16)])
-    origin, unit = origin[genes], unit[genes].astype(np.float32).astype(float)
-    return scaled(values, origin, unit, rows=order), by_first_appearance(data.y[order])
+    order = canonical_samples(values[:, best_first(moments.mean[genes], _PROBE_GENES)])
+    unit = comparable(unit[genes]).astype(float)
+    return scaled(values, origin[genes], unit, rows=order), by_first_appearance(data.y[order])
+
+
+def streamed_input(data: Data, genes: np.ndarray) -> tuple[Streamed, np.ndarray]:
+    """The standardised genes of `solver_input`, left where they are."""
+    view = data.given
+    origin = view.moments.mean[genes]
+    unit = comparable(view.moments.deviation[genes]).astype(float)
+    order = canonical_samples(view.matrix.columns(genes[best_first(origin, _PROBE_GENES)]))
+    streamed = Streamed(view.matrix, genes, origin, np.where(unit > 0, unit, np.inf), order)
+    return streamed, by_first_appearance(data.y[order])
 
 
 def cluster_genes(values: np.ndarray, n_clusters: int, random_state: int | None) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from .._stats.lasso_path import entry_order
+from .._stats.lasso_path import Held, entry_order
 from ._base import Choice, Selector, Task
-from ._fitting import solver_input
+from ._fitting import solver_input, streamed_input
 
 
 @dataclass(eq=False, repr=False)
@@ -15,5 +15,10 @@ class Lasso(Selector):
     """
 
     def _choose(self, task: Task) -> Choice:
-        values, y = solver_input(task.data, task.candidates)
-        return Choice(task.candidates[entry_order(values, y, task.size, task.among(task.candidates))])
+        required = task.among(task.candidates)
+        if task.data.given.matrix.array is None:
+            places = entry_order(*streamed_input(task.data, task.candidates), task.size, required)
+        else:
+            values, y = solver_input(task.data, task.candidates)
+            places = entry_order(Held(values), y, task.size, required)
+        return Choice(task.candidates[places])

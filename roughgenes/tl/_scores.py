@@ -13,8 +13,11 @@ from .._core.threads import threads
 from .._data import Data
 from .._stats import independence as correlations
 from .._stats import weights
+from .._stats.subset import subset
 
 Columns = dict[str, np.ndarray]
+_EXACT_UP_TO = 10_000  # samples; with more, independence would take nearly all the time of `select`
+_PARTNERS_FROM = 3000  # samples
 
 
 def _distinctiveness(data: Data, weight: str) -> np.ndarray:
@@ -23,10 +26,22 @@ def _distinctiveness(data: Data, weight: str) -> np.ndarray:
     return np.where(data.eligible, result, lowest)
 
 
-def independence_columns(data: Data, weight: str) -> Columns:
-    distinct, apart = _distinctiveness(data, weight), np.zeros(data.n_genes)
-    genes, moments = np.flatnonzero(data.eligible), data.given.moments
-    apart[genes] = correlations.independence(data.given.matrix, genes, moments, distinct[genes])
+def independence_columns(data: Data, weight: str, *, exact: bool = False) -> Columns:
+    distinct = _distinctiveness(data, weight)
+    genes = np.flatnonzero(data.eligible)
+    view = data.given
+    arguments = (view.matrix, genes, view.moments, distinct[genes])
+    apart = np.zeros(data.n_genes)
+    if exact or data.n_samples <= _EXACT_UP_TO or not len(genes):
+        apart[genes] = correlations.independence(*arguments)
+    else:
+        rows = subset(view.matrix, view.moments, data.y, _PARTNERS_FROM).rows
+        apart[genes] = correlations.sampled_independence(*arguments, rows)
+        data.notes.append(
+            f"For independence, each gene's closest partners were sought in {len(rows):,} of the {data.n_samples:,} "
+            "samples and then measured in all, so a value can be too high: by about 0.01 on average, and by 0.1 or "
+            "more for some rare genes. rg.tl.independence is exact."
+        )
     return {"distinctiveness": distinct, "independence": apart, "score": distinct * apart}
 
 
@@ -125,11 +140,13 @@ def independence(
     """Write ``distinctiveness``, ``independence`` and their product ``score`` to ``var``.
 
     Independence is ``exp(-r)``, r being a gene's largest absolute correlation with a more distinctive gene.
-    Time grows with the square of the number of genes. See `select` for the parameters.
+    It is exact for any number of samples, and its time grows with the square of the number of genes.
+    See `select` for the parameters.
     """
 
     def compute(data: Data) -> Columns:
-        return {column_name(name, key_added): values for name, values in independence_columns(data, weight).items()}
+        columns = independence_columns(data, weight, exact=True)
+        return {column_name(name, key_added): values for name, values in columns.items()}
 
     check_target(adata, key_added, copy)
     options = DataOptions(
