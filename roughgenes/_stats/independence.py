@@ -210,7 +210,7 @@ def _sparse_partner_products(
 def _partner_products(matrix: Matrix, mean: np.ndarray, partners: np.ndarray) -> np.ndarray:
     """Genes x partners: the sums of the products of their centred values, from one pass."""
 
-    def products(chunk: Chunk, _: slice) -> np.ndarray:
+    def products(chunk: Chunk, _: slice) -> Any:
         if sparse.issparse(chunk):
             uncentred = _sparse_partner_products(chunk.data, chunk.indices, chunk.indptr, partners)
             return uncentred - chunk.shape[0] * mean[:, None] * mean[partners]  # right once all chunks are summed
@@ -220,7 +220,7 @@ def _partner_products(matrix: Matrix, mean: np.ndarray, partners: np.ndarray) ->
             return np.column_stack([np.einsum("ig,ig->g", centred, centred.take(one, axis=1)) for one in partners.T])
 
         pieces = blocks(len(chunk), 2**19 // len(mean))
-        return sum(np.sum(run(of_some, pieces[wave]), axis=0) for wave in blocks(len(pieces), 16))
+        return sum(sum(run(of_some, pieces[wave])) for wave in blocks(len(pieces), 16))
 
     total: Any = sum(matrix.map(products))
     return total
