@@ -29,7 +29,7 @@ _RIDGE = 0.1  # of the smoothing model, at a strength of 1
 _STRONG = 2  # below this strength, nothing beyond chance hides behind the best genes
 _MOST_ROUNDS = 3  # of looking for such genes
 _MOST_HIDDEN = 50  # that one round adds to the pool
-_NEAR_COPY_POWER = 15  # halves at a correlation of 0.95
+_NEAR_COPY_POWER = 15  # halves a correlation of 0.95; an odd power keeps the matrix positive definite
 
 
 @kernel

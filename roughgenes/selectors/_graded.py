@@ -23,7 +23,7 @@ from ._signal import HOPELESS, signal_p_value
 _OPTIONS_FOR_CLASSES = ("min_markers", "max_load", "coarse")
 _CEILING = 12  # genes, as for two classes
 _LEAST_GAIN = 0.03
-_FEWEST_IF_DIFFUSE = 3  # the best gene of thousands looks better than it is, and an assay can fail
+_FEWEST_FOR_SMALL_GAIN = 3  # the best gene of thousands looks better than it is, and an assay can fail
 
 
 def _association(outcome: Graded, task: Task) -> Association:
@@ -60,7 +60,7 @@ def _grow(association: Association, task: Task, size: int) -> Choice:
         if task.n_genes is None and step >= max(1, len(required)):
             if _only_noise_is_left(association, pool.genes[panel], pool.genes[best]):
                 return Choice(pool.genes[panel], "the other genes look like noise")
-            if step >= _FEWEST_IF_DIFFUSE and gains[best] < _LEAST_GAIN * reached:
+            if step >= _FEWEST_FOR_SMALL_GAIN and gains[best] < _LEAST_GAIN * reached:
                 reason = f"the next gene would add less than {_LEAST_GAIN:.0%} to the squared signal-to-noise ratio"
                 return Choice(pool.genes[panel], reason)
         panel.append(best)

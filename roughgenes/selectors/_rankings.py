@@ -30,7 +30,8 @@ def by_column(task: Task, genes: np.ndarray, scores: np.ndarray) -> np.ndarray:
 class SNR(Selector):
     """The genes with the highest signal-to-noise ratio, ``|m1 - m0| / (s1 + s0)``; ten by default.
 
-    With more classes, a gene's largest value of one class against the rest counts. See `Selector` for the parameters.
+    With more classes, a gene's largest value of one class against the rest counts. For survival or a quantity it is
+    ``|r| / sqrt(1 - r²)``, r being the gene's correlation with the outcome. See `Selector` for the parameters.
     """
 
     def _choose(self, task: Task) -> Choice:
