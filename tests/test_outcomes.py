@@ -13,6 +13,8 @@ from scipy import sparse, stats
 from sklearn.metrics import r2_score
 
 import roughgenes as rg
+from roughgenes._data import Data, Design, EventTimes, Expression
+from roughgenes._models.linear import fit_linear
 from roughgenes.selectors import METHODS, NoSignalWarning, PanelSelector
 
 SURVIVAL = rg.Survival("time", "event")
@@ -221,6 +223,16 @@ def test_noise_scores_chance(options):
     assert np.mean([estimate(adata, VALUE, **options)["r2"] for adata in noise]) < 0
 
 
+def test_folds_without_genes_score_chance():
+    """Their mean falls when the tested value rises, which alone would give a correlation of -1."""
+    adata = simulated(n=20, p=5)
+    adata.X[:] = 1
+    with pytest.warns(NoSignalWarning):
+        row = estimate(adata, VALUE, cv="loo", n_genes=None)
+    assert (row["empty_folds"], row["correlation"]) == (20, 0)
+    assert row["r2"] == pytest.approx(1 - (20 / 19) ** 2)
+
+
 @both_outcomes
 def test_subjects_stay_together(outcome):
     adata = simulated(n=30, effect=0)[np.arange(30).repeat(4)]
@@ -312,6 +324,18 @@ def test_a_study_is_not_taken_for_signal(outcome):
     assert estimate(noise, outcome)[f"{metric}_low"] > chance
     estimate(adata, outcome, study="study")
     assert (rg.get.by_study(adata)[metric] > 0.72).tolist() == [True, True]
+
+
+def test_the_cox_model_ignores_the_pace_of_a_study():
+    adata = in_two_studies(0.9)
+    studies = np.arange(300) // 150
+
+    def weights(time):
+        outcome = EventTimes(time.to_numpy(), adata.obs["event"].to_numpy())
+        data = Data(Expression.check(adata.X), outcome, Design(studies=studies))
+        return fit_linear(outcome, adata.X[:, :3].astype(float), data).weights
+
+    np.testing.assert_allclose(weights(adata.obs["time"] * 100.0**studies), weights(adata.obs["time"]))
 
 
 def test_each_study_has_its_own_baseline():
