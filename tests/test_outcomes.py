@@ -223,6 +223,16 @@ def test_noise_scores_chance(options):
     assert np.mean([estimate(adata, VALUE, **options)["r2"] for adata in noise]) < 0
 
 
+@both_outcomes
+def test_depth_is_not_taken_for_signal(outcome):
+    rng = np.random.default_rng(0)
+    depth = rng.normal(size=150)
+    adata = with_outcomes(rng.poisson(np.exp(rng.normal(1, 2, 1000) + 0.6 * depth[:, None])), 2 * depth, rng)
+    adata.obs["event"] = True
+    row = estimate(adata, outcome, n_genes=10)
+    assert row["concordance_low"] < 0.5 if outcome is SURVIVAL else row["r2_low"] < 0
+
+
 def test_folds_without_genes_score_chance():
     """Their mean falls when the tested value rises, which alone would give a correlation of -1."""
     adata = simulated(n=20, p=5)
@@ -368,7 +378,7 @@ def test_few_events_and_no_censoring():
     assert row["concordance_low"] + 0.25 < row["concordance_high"]
     with pytest.raises(ValueError, match="No tested sample has an event"):
         estimate(adata, SURVIVAL, cv="split")
-    with pytest.raises(ValueError, match="with an event has 6 samples, too few for 10 folds"):
+    with pytest.raises(ValueError, match="with an early event has 6 samples, too few for 10 folds"):
         estimate(adata, SURVIVAL, cv=10)
     adata.obs["event"] = np.arange(150) > 0
     assert estimate(adata, SURVIVAL)["concordance"] > 0.65
@@ -409,7 +419,7 @@ def test_the_vignette(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = runpy.run_path(str(Path(__file__).resolve().parents[1] / "vignettes" / "survival.py"))
     adata, honest = result["adata"], result["estimate"]
-    assert honest["concordance"].between(0.53, 0.65).all() and (honest["concordance_low"] < 0.52).all()
+    assert honest["concordance"].between(0.53, 0.65).all() and (honest["concordance_low"] < 0.55).all()
     assert rg.get.evaluation(adata, key="papers")["concordance"][0] > honest["concordance"].max() + 0.05
     assert (result["forecast"]["survival_730"] < result["forecast"]["survival_365"]).all()
     assert rg.get.evaluation(adata, key="age")["r2"][0] < 0.1

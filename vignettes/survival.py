@@ -37,7 +37,7 @@ estimate = rg.get.evaluation(adata).set_index("method")
 estimate[["concordance", "concordance_low", "concordance_high", "auc", "hazard_ratio"]].round(2)
 
 # %% [markdown]
-# The signal is weak: with 64 relapses, the intervals reach down to about chance, and they do not tell the methods
+# The signal is weak: with 64 relapses, the intervals reach down to near chance, and they do not tell the methods
 # apart. The curves below are of the same out-of-fold scores.
 
 # %%

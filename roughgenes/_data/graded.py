@@ -1,6 +1,5 @@
 """Outcomes that put the samples in an order, so that one score by sample predicts them."""
 
-import logging
 import re
 from abc import abstractmethod
 from collections.abc import Callable
@@ -24,7 +23,6 @@ from .view import View
 FEWEST_SAMPLES = 4
 # How clinical tables spell a gap, such as "[Not Available]" in cBioPortal's.
 _PLACEHOLDER = re.compile(r"\W*(n/?a|nan|null|unknown|missing|not[ _](available|applicable|reported|evaluated))?\W*")
-log = logging.getLogger("roughgenes")
 
 
 class Graded(Outcome):
@@ -108,7 +106,5 @@ def as_numbers(values: Any, column: str) -> np.ndarray:
 
 
 def check_kept(kept: np.ndarray, columns: str) -> None:
-    if n_missing := int((~kept).sum()):
-        log.info("%d samples have no value in %s and are left out.", n_missing, columns)
     if kept.sum() < FEWEST_SAMPLES:
         raise ValueError(f"Only {kept.sum()} samples have a value in {columns}; at least {FEWEST_SAMPLES} are needed.")

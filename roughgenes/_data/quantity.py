@@ -36,7 +36,7 @@ class Quantity(Graded):
         """The scores are in standard deviations of the values."""
         values = centred(self.values, studies)
         values /= values.std() or 1
-        return lambda scores: SquaresLikelihood(values - centred(scores, studies))
+        return lambda scores: SquaresLikelihood(values - centred(scores, studies), studies)
 
     @cached_property
     def terms(self) -> np.ndarray:

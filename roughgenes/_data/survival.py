@@ -16,7 +16,7 @@ from .graded import Graded, as_numbers, check_kept, line_terms
 from .outcome import Split
 
 FEWEST_EVENTS = 2
-_FEWEST_TO_BALANCE = 10  # censored samples; fewer need no place in every fold
+_ROUNDING = 1e-9  # of a residual
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,11 @@ class EventTimes(Graded):
 
     @cached_property
     def strata(self) -> np.ndarray:
-        return (~self.event & ((~self.event).sum() >= _FEWEST_TO_BALANCE)).astype(int)
+        """1 for an event that came sooner than expected. Unlike the status, this parts uncensored data too."""
+        return (self.residuals(self.studies) > _ROUNDING).astype(int)
 
     def stratum_name(self, code: int) -> str:
-        return f"The group {('with', 'without')[code]} an event"
+        return f"The group {('without', 'with')[code]} an early event"
 
     def take(self, rows: np.ndarray) -> Self:
         studies = None if self.studies is None else self.studies[rows]

@@ -9,11 +9,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .._core.compiled import summing_kernel
-from .._core.threads import gene_blocks, run
+from .lasso_path import Held, Streamed
 from .order import best_first
+from .strata import centred
 
 _STEP = 0.96  # from one penalty to the next
 _SMALLEST_PENALTY = 1e-3  # of the largest
+_LEAST_PENALTY = 1e-4  # by sample, of a free gene: it may order the events perfectly by itself
 _SETTLED = 1e-9  # by sample: the weighted squared change at which a fit ends
 _MOST_NEWTON_STEPS = 30
 _MOST_SWEEPS = 1000
@@ -31,8 +33,10 @@ class Likelihood(Protocol):
 
 class SquaresLikelihood(NamedTuple):
     residuals: np.ndarray
+    strata: np.ndarray | None  # each has an intercept
 
     def information(self, values: np.ndarray) -> np.ndarray:
+        values = centred(values, self.strata)
         return values.T @ values
 
 
@@ -75,22 +79,20 @@ def _solve(
 
 
 def entry_order(
-    values: np.ndarray, likelihood_at: Callable[[np.ndarray], Likelihood], size: int, free: list[int]
+    values: Held | Streamed, likelihood_at: Callable[[np.ndarray], Likelihood], size: int, free: list[int]
 ) -> np.ndarray:
     """The first `size` standardised columns to enter, after the unpenalised ones in `free`.
 
     Where the path ends first, the genes that came closest to entering follow.
     """
-    pieces = gene_blocks(values.shape[1], len(values))
     entered = dict.fromkeys(free)
     active = np.array(free, int)
+    genes = values.columns(active).astype(float)
     coefficients = np.zeros(len(active))
 
     def gradient_after(penalty: float) -> np.ndarray:
-        # Not 0: a required gene may order the events perfectly by itself.
-        penalties = np.where(np.arange(len(active)) < len(free), 1e-4 * len(values), penalty)
-        residuals = _solve(likelihood_at, values[:, active].astype(float), penalties, coefficients).astype(np.float32)
-        return np.concatenate(run(lambda genes: np.abs(residuals @ values[:, genes]), pieces))
+        penalties = np.where(np.arange(len(active)) < len(free), _LEAST_PENALTY * len(genes), penalty)
+        return values.largest_products(_solve(likelihood_at, genes, penalties, coefficients)[None])
 
     gradient = gradient_after(0)
     penalty = largest = float(gradient.max())
@@ -98,8 +100,10 @@ def entry_order(
         penalty *= _STEP
         joining = np.setdiff1d(np.flatnonzero(gradient > penalty), active)
         while True:
-            active = np.concatenate([active, joining[best_first(gradient[joining])]])
-            coefficients = np.concatenate([coefficients, np.zeros(len(joining))])
+            if len(joining := joining[best_first(gradient[joining])]):
+                active = np.concatenate([active, joining])
+                genes = np.hstack([genes, values.columns(joining)])
+                coefficients = np.concatenate([coefficients, np.zeros(len(joining))])
             gradient = gradient_after(penalty)
             if not len(joining := np.setdiff1d(np.flatnonzero(gradient > penalty), active)):
                 break

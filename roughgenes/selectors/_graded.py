@@ -11,9 +11,9 @@ from .._core.progress import tracked
 from .._data import Graded
 from .._stats.association import Association, Pool, deviations, signal_to_noise
 from .._stats.lasso_entry import entry_order
+from .._stats.lasso_path import Held, Streamed
 from .._stats.order import best_first, canonical_samples, comparable
 from .._stats.scaling import scaled
-from .._stats.strata import centred
 from ._base import Choice, Selector, Task, method_for
 from ._lasso import Lasso
 from ._panel import PanelSelector
@@ -86,16 +86,18 @@ def _snr(outcome: Graded, selector: Selector, task: Task) -> Choice:
 
 def _lasso(outcome: Graded, selector: Selector, task: Task) -> Choice:
     data, genes = task.data, task.candidates
+    matrix = data.logged.matrix
     moments = _association(outcome, task).moments
-    values = data.logged.matrix.columns(genes, copies=4)
-    # A solver's result would otherwise follow the order of the samples.
-    order = canonical_samples(values[:, best_first(moments.mean[genes], 16)])
-    studies = None if data.design.studies is None else data.design.studies[order]
+    origin = moments.mean[genes]
     unit = comparable(deviations(moments)[genes]).astype(float)
-    values = scaled(values, moments.mean[genes], unit, rows=order)
-    if studies is not None:
-        values = centred(values, studies).astype(np.float32)
-    return Choice(genes[entry_order(values, outcome.take(order).likelihood(studies), task.size, task.among(genes))])
+    unit[unit == 0] = np.inf  # constant inside each study
+    # A solver's result would otherwise follow the order of the samples.
+    order = canonical_samples(matrix.columns(genes[best_first(origin, 16)]))
+    values: Held | Streamed = Streamed(matrix, genes, origin, unit, order)
+    if matrix.array is not None:
+        values = Held(scaled(matrix.columns(genes, copies=2), origin, unit, rows=order))
+    likelihood = outcome.take(order).likelihood(None if data.design.studies is None else data.design.studies[order])
+    return Choice(genes[entry_order(values, likelihood, task.size, task.among(genes))])
 
 
 _METHODS = {PanelSelector: _panel, SNR: _snr, Lasso: _lasso}
