@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from ._pseudobulk import pseudobulk
+
+__all__ = ["pseudobulk"]

@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from ._markers import markers
+
+__all__ = ["markers"]

@@ -1,0 +1,61 @@
+"""One call for each donor, from the calls of its cells or samples."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._anndata.columns import obs_column
+from .._anndata.records import EVALUATION, stored
+from .._anndata.subjects import subject_ids
+from ._evaluation import confusion, predictions
+
+_CALL = ["method", "n_genes", "classifier", "subject", "label"]
+
+
+def subject_calls(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+    """A held-out call for each donor: the class that most of its cells, or samples, were given.
+
+    Parameters
+    ----------
+    adata
+        The object after `roughgenes.tl.evaluate` has run with a ``subject``, named or found.
+    key
+        The ``key_added`` of that call.
+
+    Returns
+    -------
+    For each method, size and classifier, a row for each ``subject`` and its ``label``; a donor with cells of two
+    labels has two. ``predicted`` has the largest ``share`` of its ``n_calls``, and is ``correct`` or not. A tie makes
+    no call, and is not correct.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> adata.obs["donor"] = [f"{label} {place % 4}" for place, label in enumerate(adata.obs["label"])]
+    >>> rg.tl.evaluate(adata, "label", n_genes=5, subject="donor")
+    >>> len(rg.get.subject_calls(adata))
+    8
+    """
+    params = stored(adata, EVALUATION, key)["params"]
+    confusion(adata, key=key)  # raises unless the outcome is classes
+    if "subject" not in params:
+        raise ValueError("This evaluation had no column of subjects. Run rg.tl.evaluate with subject=.")
+    subjects = pd.Series(subject_ids(obs_column(adata, params["subject"], "subject")).array, adata.obs_names)
+    subjects = subjects[~pd.MultiIndex.from_arrays([subjects.index, subjects]).duplicated()]
+    if not subjects.index.is_unique:
+        raise ValueError("Cells of different subjects share a name. Call adata.obs_names_make_unique(), and run again.")
+    calls = predictions(adata, key=key)
+    calls["subject"] = subjects.reindex(calls["sample"]).astype("string").to_numpy(object, na_value=None)
+    calls = calls[calls["subject"].notna()]
+    votes = calls.groupby([*_CALL, "predicted"], sort=False, dropna=False).size().rename("votes").reset_index()
+    by_call = votes.groupby(_CALL, sort=False, dropna=False)["votes"]
+    votes["n_calls"] = by_call.transform("sum")
+    leading = votes[votes["votes"] == by_call.transform("max")]
+    table = leading.assign(predicted=leading["predicted"].mask(leading.duplicated(_CALL, keep=False)))
+    table = table.drop_duplicates(_CALL)
+    table = table.assign(share=table["votes"] / table["n_calls"], correct=table["predicted"] == table["label"])
+    method_order = table.groupby(_CALL[:3], sort=False, dropna=False).ngroup()
+    table = table.iloc[np.lexsort([table["label"], table["subject"], method_order])]
+    columns = [*_CALL, "predicted", "share", "n_calls", "correct"]
+    return table[columns].assign(optimistic=params["protocol"] == "papers").reset_index(drop=True)

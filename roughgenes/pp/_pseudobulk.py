@@ -1,0 +1,108 @@
+"""One sample for each donor, from its cells."""
+
+import logging
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._anndata.columns import names_list, obs_column
+from .._anndata.values import VALUES, read_expression
+from .._core.checks import check_count, check_size, listing
+from .._data.subject_names import names_people
+from .._stats.sums import group_sums
+
+# They describe the depth of single cells, and would be taken for that of the sums.
+_OF_DEPTH = re.compile(r"size.?factors?|norm.?factors?|lib.?size", re.IGNORECASE)
+log = logging.getLogger("roughgenes")
+
+
+def _shared_columns(obs: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:
+    """A row for each group, with the columns on which the cells of every group agree."""
+    first = np.unique(groups, return_index=True)[1]
+    shared = []
+    for name in obs:
+        codes = pd.factorize(obs[name])[0]
+        if (codes == codes[first][groups]).all() and not _OF_DEPTH.fullmatch(str(name)):
+            shared.append(name)
+    if varying := [name for name in obs if name not in shared and not pd.api.types.is_float_dtype(obs[name])]:
+        log.info("Left out, as the cells of one sum differ in them: %s. within= keeps them apart.", listing(varying))
+    return obs[shared].iloc[first].copy()
+
+
+def pseudobulk(
+    adata: AnnData,
+    subject: str,
+    *,
+    within: str | Sequence[str] | None = None,
+    min_cells: int = 10,
+    normalize: str | None = "auto",
+    layer: str | None = None,
+) -> AnnData:
+    """Put each donor's cells together, so that cases and controls are compared as donors and not as cells.
+
+    Counts are summed, and other values averaged. No label is used.
+
+    Parameters
+    ----------
+    adata
+        Cells in rows; dense, sparse, backed or Dask.
+    subject
+        The column of ``obs`` with the donors.
+    within
+        Columns whose levels stay apart: the cell type, and the condition if a donor has cells of several.
+        Cells that lack a donor or one of these are left out.
+    min_cells
+        Leave out sums of fewer cells.
+    normalize
+        ``"auto"`` recognises the kind of values; ``"counts"`` sums them, and None averages them.
+    layer
+        Read this layer instead of ``X``.
+
+    Returns
+    -------
+    A new, dense object with a row for each donor and level of ``within``. Its ``obs`` has ``n_cells``, and every column
+    that is the same in all cells of each row, such as the diagnosis.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> adata.obs["donor"] = ["a", "b"] * 19
+    >>> list(rg.pp.pseudobulk(adata, "donor").obs["n_cells"])
+    [19, 19]
+    """
+    check_count("min_cells", min_cells)
+    expression = read_expression(adata, layer, normalize)
+    keys = list(dict.fromkeys([subject, *names_list(within)]))
+    for name in keys:
+        obs_column(adata, name, "subject" if name == subject else "within")
+    groups = adata.obs.groupby(keys, observed=True).ngroup().fillna(-1).to_numpy(int)
+    sizes = np.bincount(groups + 1)
+    is_kept = (groups >= 0) & (sizes[groups + 1] >= min_cells)
+    if not is_kept.any():
+        raise ValueError(f"min_cells is {min_cells}, but the largest sum would have {sizes[1:].max(initial=0)} cells.")
+    if not is_kept.all():
+        log.info("%d cells are left out: they lack a value, or their sum is below min_cells.", (~is_kept).sum())
+    _, groups, n_cells = np.unique(groups[is_kept], return_inverse=True, return_counts=True)
+    check_size(f"{len(n_cells):,} sums of {adata.n_vars:,} genes", n_bytes=8 * len(n_cells) * adata.n_vars)
+    values = group_sums(expression.filled.matrix.keep_samples(is_kept), groups)
+    uns = deepcopy(dict(adata.uns))  # with what the leak guard knows of these genes
+    if expression.kind == "counts":
+        uns.pop("log1p", None)
+        uns[VALUES] = "counts"
+    else:
+        values /= n_cells[:, None]
+        uns.pop(VALUES, None)
+
+    obs = _shared_columns(adata.obs[is_kept], groups).assign(n_cells=n_cells)
+    obs.index = pd.Index(obs[keys].astype(str).agg("_".join, axis=1).to_numpy())
+    # A donor's rows must stay together in the folds, also if the name of its column does not say what it is.
+    if obs[subject].duplicated().any() and "subject" not in obs and not names_people(subject):
+        obs["subject"] = obs[subject]
+    result = AnnData(values, obs, adata.var.copy(), uns)
+    result.obs_names_make_unique()
+    return result

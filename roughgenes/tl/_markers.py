@@ -1,0 +1,190 @@
+"""Find each cell type's markers and gate, and test them on held-out cells."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._anndata.columns import names_list
+from .._anndata.leaks import clean_lists, gene_sets, note_lists, refuse_leaks
+from .._anndata.markers import MARKERS
+from .._anndata.options import DataOptions, Subject
+from .._anndata.outcomes import ordered_classes
+from .._anndata.records import check_target, store, target
+from .._anndata.sources import note_picked
+from .._anndata.symbols import gene_symbols
+from .._core.checks import CannotEstimate, check_count, check_number, listing
+from .._core.matrix import take_genes
+from .._core.threads import serial_blas, threads
+from .._data import Data, Split
+from .._data.families import in_families
+from .._models.markers import MarkerSearch, Rules
+from .._stats.sums import group_sums
+from .._validation.markers import held_out_figures
+from .._validation.splits import affordable_folds, make_splits
+from ..selectors import NoSignalWarning
+
+
+def _check_unscaled(data: Data) -> None:
+    if data.logged.moments.low.min() < 0:
+        raise ValueError(
+            "Markers need counts or log-normalised values, in which 0 is a gene that was not seen; these have negative "
+            "values, as after scaling. Name another layer with layer=, or use adata.raw.to_adata()."
+        )
+
+
+def _marker_table(search: MarkerSearch, rules: Sequence[Rules]) -> pd.DataFrame:
+    data = search.data
+    moments = data.logged.moments
+    codes = np.repeat(np.arange(len(rules)), [len(of_class.markers.genes) for of_class in rules])
+    genes = np.concatenate([of_class.markers.genes for of_class in rules])
+    n_in = moments.counts[codes]
+    n_out = data.n_samples - n_in
+    distinct, places = np.unique(genes, return_inverse=True)
+    seen = data.logged.matrix.apply(lambda chunk, _: take_genes(chunk, distinct) > 0)
+    n_seen = group_sums(replace(seen, n_genes=len(distinct)), data.y)
+    names = np.array(data.classes.names, object)
+    parted = [", ".join(names[classes]) for classes in map(search.parted_from, codes.tolist(), genes.tolist())]
+    return pd.DataFrame(
+        {
+            "group": pd.Categorical(names[codes]),
+            "column": genes,
+            "log_fold_change": (moments.means[codes, genes] - moments.mean[genes]) * data.n_samples / n_out,
+            "share_in": n_seen[codes, places] / n_in,
+            "share_out": (n_seen.sum(0)[places] - n_seen[codes, places]) / n_out,
+            "separates_from": pd.Categorical(parted),
+        }
+    )
+
+
+def _condition_table(names: Sequence[str], rules: Sequence[Rules]) -> pd.DataFrame:
+    gates = [of_class.gate for of_class in rules]
+    genes, is_above, cuts = map(np.concatenate, zip(*gates, strict=True))
+    groups = np.repeat(np.array(names, object), [len(gate.genes) for gate in gates])
+    return pd.DataFrame({"group": pd.Categorical(groups), "column": genes, "is_above": is_above, "cut": cuts})
+
+
+def markers(
+    adata: AnnData,
+    groupby: str,
+    *,
+    n_genes: int | None = None,
+    beta: float = 1.0,
+    classes: Sequence[Any] | None = None,
+    subject: Subject = None,
+    exclude_families: str | Sequence[str] | None = ("ribosomal", "mitochondrial"),
+    prespecified: bool = False,
+    normalize: str | None = "auto",
+    layer: str | None = None,
+    mask_var: Any = None,
+    key_added: str | None = None,
+    copy: bool = False,
+    n_jobs: int | None = None,
+    random_state: int | None = 0,
+) -> AnnData | None:
+    """Find, for each cell type, the few positive and specific genes that together set it apart; and a short gate.
+
+    The whole search is repeated in five folds, by donor where there are donors, and every F-score, purity and yield
+    is that of the held-out cells. If the types are clusters of these same cells, the figures say how well the genes
+    reproduce the clusters, not that those are real.
+
+    Parameters
+    ----------
+    adata
+        Cells in rows: counts or log-normalised values, not scaled ones; dense, sparse, backed or Dask.
+    groupby
+        The column of ``obs`` with the types or clusters. Cells without a label are left out.
+    n_genes
+        Markers for each type. None takes as few as do the job, and at most four.
+    beta
+        Of the F-score that markers and gates are chosen and judged by. Below 1 it favours purity, above 1 yield.
+    classes
+        Compare only these types, such as the T cells among themselves.
+    subject
+        The column of donors. None finds one by its name and values; False takes none.
+    exclude_families
+        Any of ``"ribosomal"``, ``"mitochondrial"`` and ``"hemoglobin"``, by human or mouse symbols; or None.
+    prespecified
+        Say that the genes of the object and of ``mask_var`` were fixed before anyone saw these labels. Genes that
+        these labels have picked otherwise get markers, but no held-out figures.
+    normalize
+        ``"auto"`` recognises the kind of values; ``"counts"`` or None (as given) override it.
+    layer
+        Read this layer instead of ``X``.
+    mask_var
+        Use only these genes, such as surface proteins: a boolean column of ``var``, a mask or ids.
+    key_added
+        Write to ``uns[key_added]``.
+    copy
+        Return a changed copy and leave ``adata`` alone.
+    n_jobs
+        Threads; None uses every core. It never changes the result.
+    random_state
+        Seeds the folds. The markers and gates do not depend on it.
+
+    Returns
+    -------
+    None, or the copy. ``uns["roughgenes_markers"]`` gains the results; read them with `roughgenes.get.markers`,
+    `roughgenes.get.marker_genes` and `roughgenes.get.gates`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.chiaretti()
+    >>> rg.tl.markers(adata, "label", n_genes=2)
+    >>> len(rg.get.markers(adata))
+    4
+    """
+    check_target(adata, key_added, copy)
+    if n_genes is not None:
+        check_count("n_genes", n_genes)
+    check_number("beta", beta)
+    if not beta:
+        raise ValueError("beta must be above 0: by purity alone, a single cell would be the best gate.")
+    families = names_list(exclude_families)
+    symbols = gene_symbols(adata.var)
+    is_barred = in_families(adata.var_names, families)
+    if symbols is not None:
+        is_barred |= in_families(symbols, families)
+    options = DataOptions(
+        groupby, classes=classes, subject=subject, normalize=normalize, layer=layer, mask_var=mask_var
+    )
+    with threads(n_jobs), serial_blas():
+        inputs = options.read(adata)
+        data = inputs.data
+        names = data.classes.names
+        _check_unscaled(data)
+        sets = list(gene_sets(data, []))
+        splits: list[Split] = []
+        try:
+            if not prespecified:
+                refuse_leaks(adata, inputs, sets)
+            splits = make_splits(data, affordable_folds(data), None, random_state)
+        except CannotEstimate as reason:
+            warnings.warn(f"The markers have no held-out figures. {reason}", stacklevel=2)
+        named_lists = clean_lists(adata, inputs, sets, prespecified)
+        search = MarkerSearch(data, ~is_barred, n_genes, float(beta))
+        rules = search.rules()
+        table = _marker_table(search, rules)
+        figures = held_out_figures(search, splits)
+    if bare := [name for name, of_class in zip(names, rules, strict=True) if not len(of_class.markers.genes)]:
+        message = f"Class {listing(bare)} has no marker: no gene is clearly higher in it than in most others."
+        warnings.warn(message, NoSignalWarning, stacklevel=2)
+
+    figures = figures.assign(group=names, n_cells=data.classes.sizes)
+    figures = figures.iloc[pd.Index(names).get_indexer(ordered_classes(adata.obs[groupby], data.classes))]
+    tables = {"markers": table, "conditions": _condition_table(names, rules)}
+    for of_genes in tables.values():
+        of_genes["gene"] = pd.Categorical(adata.var_names[of_genes["column"]])
+    settings = {"n_genes": n_genes, "beta": beta, "exclude_families": families or None, "random_state": random_state}
+
+    adata = target(adata, copy)
+    note_lists(adata, named_lists)
+    note_picked(adata, inputs, np.union1d(table["column"], tables["conditions"]["column"]), "rg.tl.markers")
+    content = {"groups": figures.reset_index(drop=True), "kind": data.expression.kind, **tables}
+    store(adata, MARKERS, key_added, inputs, settings | {"n_splits": len(splits)}, **content)
+    return adata if copy else None
