@@ -2,7 +2,7 @@ import subprocess
 import sys
 import tracemalloc
 from io import BytesIO
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import anndata as ad
 import matplotlib
@@ -242,6 +242,26 @@ def test_many_long_names_stay_text_inside_the_figure_and_apart(crowded, name):
 def test_fourteen_classes_differ_in_colour_and_in_shape(crowded):
     handles = rg.pl.expression(crowded).get_legend().legend_handles
     assert len({handle.get_color() for handle in handles}) == len({handle.get_marker() for handle in handles}) == 14
+
+
+def test_fifty_types_have_one_width_and_their_genes_in_a_row():
+    adata = simulated(50, 30)
+    adata = adata[np.arange(1500) < 300 + 24 * (np.arange(1500) % 50)].copy()
+    adata.X[:, :50] += 8 * (adata.obs["label"].to_numpy()[:, None] == [f"c{code}" for code in range(50)])
+    rg.tl.select(adata, "label", method="snr", n_genes=50)
+    genes = [name.replace("c", "g") for name in sorted(adata.obs["label"].unique())]
+    heatmap, boxes = rg.pl.heatmap(adata), rg.pl.expression(adata)
+    assert np.ptp([np.ptp(image.get_extent()[:2]) for image in heatmap.images]) < 1e-9
+    assert [image.get_array().mean(1).argmax() for image in heatmap.images] == list(range(50))
+    medians = boxes.lines[0].get_ydata().reshape(50, 50)
+    expected = adata[:, genes].to_df().groupby(adata.obs["label"]).median().T.to_numpy()
+    assert stats.pearsonr(medians, expected, axis=1).statistic == pytest.approx(-1)
+    for ax in (heatmap, boxes):
+        assert [label.get_text() for label in ax.get_yticklabels()] == genes
+        ax.figure.savefig(BytesIO(), format="raw")
+        assert max(ax.figure.get_size_inches()) < 14
+        for labels in (ax.get_xticklabels(), ax.get_yticklabels()):
+            assert not any(a.overlaps(b) for a, b in pairwise(text.get_window_extent().padded(-0.5) for text in labels))
 
 
 def test_an_empty_panel():

@@ -15,7 +15,7 @@ from .._anndata.symbols import gene_symbols
 from .._data import gene_positions
 from ._canvas import RASTER_FROM, add_legend, canvas, scatter
 from ._stored import gene_names
-from ._style import GREY, VERMILION, series_style
+from ._style import BLUE, DARK, GREY, N_STYLES, VERMILION, series_style
 from ._text import PLAIN, set_names_on_x, set_names_on_y, set_note, shortened
 
 if TYPE_CHECKING:
@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 
 _SCALES = {"counts": "log2 normalised count", "intensities": "arcsinh intensity", "log": "Expression"}
 _Z_LIMIT = 2.5
+_FEW_CLASSES = 5
+_MOST_HEATMAP_GENES = 150  # their names fill two pages
+_MOST_STRIPS = 300  # of samples, across the whole heat map
+_PERCENTILES = (5, 25, 50, 75, 95)
+_ROW_FILL = 0.85  # of a row's height
+_RULE = "#e4e4e4"
 _MOST_BOXES = 56
 _MOST_BOXED_GENES = 12
 _MOST_DOTS_IN_BOX = 150
@@ -50,13 +56,37 @@ def _jitter(n: int) -> np.ndarray:
     return (0.5 + np.arange(n) * (5**0.5 - 1) / 2) % 1 - 0.5
 
 
-def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax: Axes | None = None) -> Axes:
-    """The standardised panel genes in the order of choice, by samples grouped by class.
+def _highest_in(selection: Selection, genes: np.ndarray, adata: AnnData) -> np.ndarray:
+    """By gene: where the class in which it is highest stands among those that are drawn."""
+    classes = selection.data.classes
+    names = ordered_classes(adata.obs[selection.record["params"]["groupby"]], classes)
+    codes = [classes.names.index(name) for name in names]
+    return selection.data.logged.moments.means[:, genes][codes].argmax(0)
 
-    Genes chosen on these samples always show a pattern here, even in noise. Small classes are drawn wider.
+
+def _note(selection: Selection, n_shown: int, which: str) -> str:
+    n_genes = len(selection.genes)
+    cut = f"{which} {n_shown} of {n_genes:,} genes. " if n_shown < n_genes else ""
+    return cut + selection.record["warning"]
+
+
+def _strips(z: np.ndarray, most: int) -> np.ndarray:
+    """Means of neighbouring samples. A picture with fewer pixels than samples would show only some of them."""
+    return z if len(z) <= most else np.array([part.mean(0) for part in np.array_split(z, most)])
+
+
+def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax: Axes | None = None) -> Axes:
+    """The standardised panel genes, by samples grouped by class.
+
+    With up to five classes, genes are in the order of choice, and small classes are drawn wider. With more, each class
+    has the same width, genes are grouped by the class in which they are highest, and neighbouring samples are averaged
+    where they would not fit. The first 150 genes are shown. Genes chosen on these samples always show a pattern here,
+    even in noise.
 
     Parameters
     ----------
+    adata
+        The object after `roughgenes.tl.select`.
     cmap
         A diverging matplotlib colour map.
     key
@@ -65,26 +95,41 @@ def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax:
         Draw here instead of in a new figure.
     """
     selection = reopen(adata, key)
-    values, classes = selection.data.logged.matrix.columns(selection.genes).astype(float), _classes(adata, selection)
+    classes = _classes(adata, selection)
+    genes = selection.genes[:_MOST_HEATMAP_GENES]
+    are_many = len(classes) > _FEW_CLASSES
+    if are_many:
+        genes = genes[np.argsort(_highest_in(selection, genes, adata), kind="stable")]
+    values = selection.data.logged.matrix.columns(genes).astype(float)
     z = (values - values.mean(0)) / np.where(np.ptp(values, axis=0) > 0, values.std(0), 1)
-    widths = np.maximum([len(rows) for _, rows in classes], 0.7 * len(z) / len(classes))
-    gap, n_genes = 0.006 * widths.sum(), z.shape[1]
-    starts, height = np.cumsum(widths + gap) - widths - gap, max(1, min(0.26 * n_genes, 3.6), 0.15 * n_genes)
-    with canvas(ax, max(5, 0.45 * len(classes)), height) as ax:
+    sizes = [len(rows) for _, rows in classes]
+    widths = np.ones(len(classes)) if are_many else np.maximum(sizes, 0.7 * len(z) / len(classes))
+    gap = min(0.006 * widths.sum(), 0.08 * widths.min())
+    starts = np.cumsum(widths + gap) - widths - gap
+    height = max(1, min(0.26 * len(genes), 3.6), 0.15 * len(genes))
+    with canvas(ax, _width(len(classes)), height) as ax:
         for (_, rows), start, width in zip(classes, starts, widths, strict=True):
-            extent = (start, start + width, n_genes - 0.5, -0.5)
+            shown = _strips(z[rows], max(1, _MOST_STRIPS // len(classes))) if are_many else z[rows]
+            extent = (start, start + width, len(genes) - 0.5, -0.5)
             colours: dict[str, Any] = {"cmap": cmap, "vmin": -_Z_LIMIT, "vmax": _Z_LIMIT, "interpolation": "nearest"}
-            image = ax.imshow(z[rows].T, extent=extent, aspect="auto", origin="upper", **colours)
+            image = ax.imshow(shown.T, extent=extent, aspect="auto", origin="upper", **colours)
         ax.set_xlim(0, starts[-1] + widths[-1])
         ax.spines[:].set_visible(False)
         ax.grid(False)
         set_names_on_x(ax, starts + widths / 2, [f"{name} ({len(rows):,})" for name, rows in classes])
-        set_names_on_y(ax, gene_names(adata, selection.genes))
+        set_names_on_y(ax, gene_names(adata, genes))
         bar_height = min(1, 1.5 / height)
-        bar = ax.inset_axes((1.025, 1 - bar_height, 0.025, bar_height))
+        bar = ax.inset_axes((1.025, 1 - bar_height, min(0.025, 0.15 / _width(len(classes))), bar_height))
         ax.figure.colorbar(image, cax=bar, label="z-score", extend="both", ticks=[-2, 0, 2])
-        set_note(ax, selection.record["warning"], color=VERMILION)
+        set_note(
+            ax, _note(selection, len(genes), "The first"), color=VERMILION if selection.record["warning"] else DARK
+        )
     return ax
+
+
+def _width(n_classes: int) -> float:
+    """In inches. Many names stand upright, and need less room each."""
+    return max(5, min(0.45 * n_classes, 7), 0.19 * n_classes)
 
 
 def _named_genes(adata: AnnData, genes: Any) -> np.ndarray:
@@ -99,16 +144,57 @@ def _named_genes(adata: AnnData, genes: Any) -> np.ndarray:
     return gene_positions(ids, adata.var_names, adata.n_vars, "genes")
 
 
+def _expression_in_rows(adata: AnnData, selection: Selection, genes: Any, ax: Axes | None) -> Axes:
+    """A row for each gene, on its own scale, with the classes side by side: too many for a legend."""
+    classes = _classes(adata, selection)
+    if genes is None:
+        first_of_class = np.unique(_highest_in(selection, selection.genes, adata), return_index=True)[1]
+        columns = selection.genes[first_of_class]
+    else:
+        columns = _named_genes(adata, genes)
+    values = selection.data.logged.matrix.columns(columns)
+    quantiles = np.stack([np.percentile(values[rows], _PERCENTILES, axis=0) for _, rows in classes], axis=2)
+    least = quantiles.min((0, 2))
+    most = quantiles.max((0, 2))
+    scaled = (quantiles - least[:, None]) / np.where(most > least, most - least, 1)[:, None]
+    x, row = np.meshgrid(np.arange(len(classes)), np.arange(len(columns)))
+    low, first, median, third, high = (row + _ROW_FILL * (0.5 - scaled)).reshape(len(_PERCENTILES), -1)
+    colours = np.where(x == _highest_in(selection, columns, adata)[:, None], VERMILION, BLUE).ravel().tolist()
+    with canvas(ax, _width(len(classes)), max(1.2, min(0.6 * len(columns), 4), 0.24 * len(columns))) as ax:
+        ax.hlines(np.arange(len(columns)) + 0.5, -0.5, len(classes) - 0.5, color=_RULE, linewidth=0.6)
+        ax.vlines(np.arange(len(classes)), -0.5, len(columns) - 0.5, color=_RULE, linewidth=0.3)
+        # A box this small would not show at a glance where a gene is high; a bar up to the median does.
+        ax.vlines(x.ravel(), row.ravel() + _ROW_FILL / 2, median, colors=colours, linewidth=9, alpha=0.7)
+        ax.vlines(x.ravel(), low, high, color=GREY, linewidth=0.5)
+        ax.vlines(x.ravel(), first, third, color=DARK, linewidth=1)
+        ax.plot(x.ravel(), median, "_", color=DARK, ms=8, mew=0.5)
+        ax.set_xlim(-0.5, len(classes) - 0.5)
+        ax.grid(False)
+        set_names_on_x(ax, np.arange(len(classes)), [name for name, _ in classes])
+        set_names_on_y(ax, gene_names(adata, columns))
+        ranges = ax.secondary_yaxis("right")
+        ranges.set_yticks(range(len(columns)), map("{:.1f} to {:.1f}".format, least, most), fontsize="x-small")
+        ranges.set_ylabel(f"{_scale(selection)}: the range of each row")
+        ranges.tick_params(length=0)
+        which = "The first gene that is highest in each class:"
+        set_note(ax, _note(selection, len(columns), which) if genes is None else selection.record["warning"])
+    return ax
+
+
 def expression(adata: AnnData, *, genes: Any = None, key: str | None = None, ax: Axes | None = None) -> Axes:
     """Each gene's values by class: the median, the quartiles, and the 5th to 95th percentile.
+
+    With more than 14 classes each gene has a row of bars up to the medians, and its highest class has its own colour.
 
     Parameters
     ----------
     genes
-        Ids or symbols. By default the first of the panel, as many as stay readable: 12 for two classes, 4 for 14.
-        See `heatmap` for the others.
+        Ids or symbols. By default the first of the panel, as many as stay readable: 12 for two classes, 4 for 14;
+        and with more classes, the first that is highest in each. See `heatmap` for the others.
     """
     selection = reopen(adata, key)
+    if len(selection.data.classes.names) > N_STYLES:
+        return _expression_in_rows(adata, selection, genes, ax)
     classes, fitting = _classes(adata, selection), max(1, _MOST_BOXES // len(selection.data.classes.names))
     columns = selection.genes[: min(fitting, _MOST_BOXED_GENES)] if genes is None else _named_genes(adata, genes)
     values, places, step = selection.data.logged.matrix.columns(columns), np.arange(len(columns)), 0.8 / len(classes)
@@ -116,7 +202,7 @@ def expression(adata: AnnData, *, genes: Any = None, key: str | None = None, ax:
         entries = []
         for index, (name, rows) in enumerate(classes):
             style, x = series_style(index), places - 0.4 + (index + 0.5) * step
-            low, first, median, third, high = np.percentile(values[rows], [5, 25, 50, 75, 95], axis=0)
+            low, first, median, third, high = np.percentile(values[rows], _PERCENTILES, axis=0)
             ax.vlines(x, low, high, color=style["color"], linewidth=0.8)
             boxes = ax.bar(x, third - first, 0.85 * step, first, color=style["color"], alpha=0.35, linewidth=0)
             for box in boxes:
@@ -126,14 +212,11 @@ def expression(adata: AnnData, *, genes: Any = None, key: str | None = None, ax:
                 ax.scatter(spread.ravel(), values[rows].ravel(), s=5, color=style["color"], linewidths=0)
             entries.append((ax.plot(x, median, ls="", ms=6, mec="black", mew=0.6, **style)[0], name))
         for place in places[1:]:
-            ax.axvline(place - 0.5, color="#e4e4e4", linewidth=0.6)
+            ax.axvline(place - 0.5, color=_RULE, linewidth=0.6)
         ax.set(xlim=(-0.5, len(columns) - 0.5), ylabel=_scale(selection))
         set_names_on_x(ax, places, gene_names(adata, columns))
         add_legend(ax, entries)
-        is_cut = genes is None and len(columns) < len(selection.genes)
-        set_note(
-            ax, f"The first {len(columns)} of {len(selection.genes)} genes. " * is_cut + selection.record["warning"]
-        )
+        set_note(ax, _note(selection, len(columns), "The first") if genes is None else selection.record["warning"])
     return ax
 
 
