@@ -16,6 +16,7 @@ TARGETED = 1000  # genes; among fewer, most may be markers
 _FEW = 200  # genes; of more, only the brighter half is asked, which stands above the background
 _MOST_GENES = 512
 _TOGETHER = 0.85  # the share of the genes that moves one way
+_LEANING = 0.6  # that share of all genes, if the fainter half goes either way, and to be safe a little less
 _STEADY_SHARE = 0.03  # so many genes, and at least 2, that stay where they are show that the others really moved
 _STEADY_Z = 4  # standard errors between a steady gene and the common shift
 _PILED = 0.25  # values were cut off if this share of the genes has one and the same lowest value
@@ -94,7 +95,13 @@ def _has_steady_genes(shifts: np.ndarray, errors: np.ndarray) -> bool:
 def _move_together(moments: Moments, *, is_log: bool) -> bool:
     """From the brightest stratum to the dimmest."""
     n_genes = len(moments.low)
-    genes = _bright(moments, np.arange(0, n_genes, 1 + n_genes // _MOST_GENES), is_log=is_log)
+    step = 1 + n_genes // _MOST_GENES
+    n_above = (moments.means[:, ::step] > moments.mean[::step]).sum(1, where=moments.span[::step] > 0)
+    if n_above.max() < _LEANING * np.count_nonzero(
+        moments.span[::step]
+    ):  # the usual case, which this settles in microseconds
+        return False
+    genes = _bright(moments, np.arange(0, n_genes, step), is_log=is_log)
     if len(genes) < FEWEST_GENES:
         return False
     levels = _levels(moments, genes, is_log=is_log)
@@ -105,7 +112,7 @@ def _move_together(moments: Moments, *, is_log: bool) -> bool:
     if n_genes >= TARGETED:
         return True
     errors = np.sqrt(levels.squared_errors[ranked[[0, -1]]].sum(0))
-    is_clear = moments.low[genes] > moments.low.min()  # a gene on the floor cannot follow
+    is_clear = moments.low[genes] > moments.lowest  # a gene on the floor cannot follow
     return is_clear.sum() < FEWEST_GENES or not _has_steady_genes(shifts[is_clear], errors[is_clear])
 
 

@@ -14,6 +14,7 @@ _MOST_CYCLES = 60  # no run is longer: a higher value, such as Fluidigm's 999, c
 _RAW_CT = 25  # a run is at least this long. Differences of Ct stay below, and among them 0 is a value like any other
 USUAL_BASE = 2.0  # of logs whose base does not show; a wrong one misplaces only faint values
 _LOG_BASES = (2.0, math.e, 10.0)
+_SAMPLED_GENES = 1024
 _LARGEST_EXACT = 2000  # the largest count that its log in float32 gives back closely
 
 
@@ -41,9 +42,10 @@ def from_log1p(logs: np.ndarray, base: float) -> np.ndarray:
 
 def base_of_logged_counts(moments: Moments) -> float | None:
     """If the values are log(1 + whole numbers)."""
-    if moments.low.min() < 0:
+    if moments.lowest < 0:
         return None
-    logs = np.unique(np.concatenate([moments.low, moments.high]))
+    genes = slice(None, None, 1 + len(moments.low) // _SAMPLED_GENES)
+    logs = np.unique(np.concatenate([moments.low[genes], moments.high[genes]]))
     for base in _LOG_BASES:
         small = logs[(logs > 0) & (logs < np.log(_LARGEST_EXACT) / np.log(base))]
         if len(small) >= FEWEST_GENES and not are_whole(small) and are_whole(from_log1p(small, base), 0.01):

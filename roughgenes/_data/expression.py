@@ -77,7 +77,7 @@ class Expression:
             return self
         if self.kind == "counts" and belong(factors, self._depth(), self._as_given.moments):
             return self
-        could_be_counts = self.finding == Finding("intensities") and self._as_given.moments.low.min() >= 0
+        could_be_counts = self.finding == Finding("intensities") and self._as_given.moments.lowest >= 0
         if could_be_counts and explain_depth(factors, self._depth()):
             return self.decided(known=(Finding("counts", "the size factors"),))
         return self.decided(size_factors=None)

@@ -42,7 +42,7 @@ def _quantile(values: np.ndarray, share: float) -> float:
 
 def are_whole(values: np.ndarray, tolerance: float = 0) -> bool:
     """Nearly all: a few may have been imputed."""
-    return bool(np.mean(np.abs(values - np.rint(values)) <= tolerance) > 0.95)
+    return np.count_nonzero(np.abs(values - np.rint(values)) <= tolerance) > 0.95 * len(values)
 
 
 def _are_multiples(rows: np.ndarray) -> bool:

@@ -94,8 +94,8 @@ class Normalization:
 
 
 def fit_counts(moments: Moments, tallies: Tallies, size_factors: np.ndarray | None) -> Normalization:
-    if moments.low.min() < 0:
-        raise ValueError(f"normalize='counts' needs values of 0 or more; the smallest is {moments.low.min():g}.")
+    if moments.lowest < 0:
+        raise ValueError(f"normalize='counts' needs values of 0 or more; the smallest is {moments.lowest:g}.")
     n = len(tallies.totals)
     is_bulk = tallies.is_bulk
     one_read = 1 / (_READS_IN_BULK if is_bulk else _READS_IN_CELL) if moments.high.max() < 1 else 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.compiled import kernel, summing_kernel
-from .._core.matrix import Chunk, Matrix
+from .._core.matrix import Chunk, Matrix, as_dense
 from .._stats.moments import Moments
 from .strata import Contrast, ratio
 
@@ -57,12 +57,12 @@ class Tallies:
 
 def has_zeros(moments: Moments) -> bool:
     """Whether zero is the floor of the values, as it is after log1p."""
-    return bool(moments.low.min() == 0 and np.mean(moments.low == 0) > 0.01)
+    return bool(moments.lowest == 0 and np.mean(moments.low == 0) > 0.01)
 
 
 def is_mostly_on_floor(moments: Moments) -> bool:
     """Whether most values of a gene are about its lowest, as in cells that were centred."""
-    if moments.counts.sum() < _FEWEST_TO_TELL or moments.low.min() >= 0:
+    if moments.counts.sum() < _FEWEST_TO_TELL or moments.lowest >= 0:
         return False
     genes = slice(None, None, 1 + len(moments.low) // _SAMPLED_GENES)
     above_floor = moments.mean[genes] - moments.low[genes]
@@ -86,57 +86,51 @@ def _tally_dense(
         genes_seen[i] = n_seen
 
 
-@kernel
-def _tally_sparse(
-    chunk: tuple[np.ndarray, ...], floor: np.ndarray, totals: np.ndarray, genes_seen: np.ndarray, times_seen: np.ndarray
-) -> None:
-    data, indices, indptr = chunk
+@summing_kernel
+def _tally_sparse_rows(data: np.ndarray, indptr: np.ndarray, totals: np.ndarray, genes_seen: np.ndarray) -> None:
     for i in range(len(totals)):
+        row = data[indptr[i] : indptr[i + 1]]
         total = 0.0
         n_seen = 0
-        for entry in range(np.uint32(indptr[i]), np.uint32(indptr[i + 1])):
-            g = np.uint32(indices[entry])
-            is_seen = data[entry] > floor[g]
-            total += data[entry] if is_seen else 0.0
-            n_seen += is_seen
-            times_seen[g] += is_seen
+        for entry in range(len(row)):
+            total += row[entry] if row[entry] > 0 else 0.0
+            n_seen += row[entry] > 0
         totals[i] = total
         genes_seen[i] = n_seen
 
 
 @kernel
-def _add_sparse_rows(data: np.ndarray, indptr: np.ndarray, totals: np.ndarray) -> None:
-    for i in range(len(totals)):
-        total = 0.0
-        for value in data[indptr[i] : indptr[i + 1]]:
-            total += value if value == value else 0.0
-        totals[i] = total
+def _tally_sparse_genes(data: np.ndarray, indices: np.ndarray, times_seen: np.ndarray) -> None:
+    for entry in range(len(data)):
+        times_seen[np.uint32(indices[entry])] += data[entry] > 0
 
 
 def library_sizes(chunk: Chunk) -> np.ndarray:
     if not sparse.issparse(chunk):
         totals = chunk.sum(1, float)
         return np.nansum(chunk, 1, float) if np.isnan(totals).any() else totals
-    _add_sparse_rows(chunk.data, chunk.indptr, totals := np.empty(chunk.shape[0]))
+    totals = np.empty(chunk.shape[0])
+    _tally_sparse_rows(chunk.data, chunk.indptr, totals, np.empty(len(totals), np.int32))
     return totals
 
 
-def tally(matrix: Matrix, floor: np.ndarray | float = 0) -> Tallies:
-    """A value is seen if it is above its gene's `floor`. A gap is not."""
+def tally(matrix: Matrix, floor: np.ndarray | None = None) -> Tallies:
+    """A value is seen if it is above zero, or above its gene's `floor`. A gap is not."""
 
     def of_chunk(chunk: Chunk, _: slice) -> Tallies:
         n_samples, n_genes = chunk.shape
-        floors = np.full(n_genes, floor, chunk.dtype)
-        sums = np.empty(n_samples), np.empty(n_samples, np.int32), np.zeros(n_genes, np.int32)
-        if sparse.issparse(chunk):
-            _tally_sparse((chunk.data, chunk.indices, chunk.indptr), floors, *sums)
+        part = Tallies(np.empty(n_samples), np.empty(n_samples, np.int32), np.zeros(n_genes, np.int32))
+        if floor is None and sparse.issparse(chunk):
+            _tally_sparse_rows(chunk.data, chunk.indptr, part.totals, part.genes_seen)
+            _tally_sparse_genes(chunk.data, chunk.indices, part.times_seen)
         else:
-            _tally_dense(chunk, floors, *sums)
-        return Tallies(*sums)
+            floors = np.full(n_genes, 0 if floor is None else floor, chunk.dtype)
+            _tally_dense(as_dense(chunk), floors, part.totals, part.genes_seen, part.times_seen)
+        return part
 
     totals, genes_seen = [], []
     times_seen = np.zeros(matrix.n_genes, int)
-    for part in matrix.map(of_chunk):
+    for part in (matrix if floor is None else matrix.in_small_chunks()).map(of_chunk):
         totals.append(part.totals)
         genes_seen.append(part.genes_seen)
         times_seen += part.times_seen

@@ -42,6 +42,11 @@ class Moments:
     def span(self) -> np.ndarray:
         return self.high - self.low
 
+    @cached_property
+    def lowest(self) -> float:
+        """Of all genes."""
+        return float(self.low.min())
+
     def merged(self, other: "Moments") -> "Moments":
         counts = self.counts + other.counts
         share = (other.counts / np.maximum(counts, 1))[:, None]
