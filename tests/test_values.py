@@ -131,6 +131,12 @@ def test_a_pipeline_loses_brightness_too():
     assert cross_val_score(pipeline, *arrays(), cv=3).mean() < 0.64
 
 
+def test_one_small_dim_class_among_others_loses_its_brightness():
+    X, _ = arrays(shift=0)
+    y = np.where(np.arange(120) < 8, 2, np.arange(120) % 2)
+    assert np.median(snr(annotated(X - (y == 2)[:, None], y))) < 0.25
+
+
 def test_values_of_even_brightness_stay_as_given():
     X, y = arrays(n_signal=6, shift=0)
     X += np.random.default_rng(0).normal(0, 0.3, (120, 1))

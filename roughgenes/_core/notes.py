@@ -37,8 +37,9 @@ class _UnlessHandled(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if len(log.handlers) > 1 or (log.propagate and logging.root.handlers):
             return
-        if not (hasattr(record, "gist") and self._is_repeat(record.gist)):
-            print(f"roughgenes: {record.getMessage()}", file=sys.stderr)
+        line = record.getMessage()
+        if not self._is_repeat(getattr(record, "gist", line)):
+            print(f"roughgenes: {line}", file=sys.stderr)
 
 
 def tell(note: Note, gist: Hashable) -> None:

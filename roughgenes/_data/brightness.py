@@ -16,7 +16,7 @@ TARGETED = 1000  # genes; among fewer, most may be markers
 _FEW = 200  # genes; of more, only the brighter half is asked, which stands above the background
 _MOST_GENES = 512
 _TOGETHER = 0.85  # the share of the genes that moves one way
-_LEANING = 0.6  # that share of all genes, if the fainter half goes either way, and to be safe a little less
+_LEANING = 0.2  # the share of all genes by which one way must lead for that to be possible
 _STEADY_SHARE = 0.03  # so many genes, and at least 2, that stay where they are show that the others really moved
 _STEADY_Z = 4  # standard errors between a steady gene and the common shift
 _PILED = 0.25  # values were cut off if this share of the genes has one and the same lowest value
@@ -96,10 +96,9 @@ def _move_together(moments: Moments, *, is_log: bool) -> bool:
     """From the brightest stratum to the dimmest."""
     n_genes = len(moments.low)
     step = 1 + n_genes // _MOST_GENES
-    n_above = (moments.means[:, ::step] > moments.mean[::step]).sum(1, where=moments.span[::step] > 0)
-    if n_above.max() < _LEANING * np.count_nonzero(
-        moments.span[::step]
-    ):  # the usual case, which this settles in microseconds
+    varies = moments.span[::step] > 0
+    leanings = np.sign(moments.means[:, ::step] - moments.mean[::step]).sum(1, where=varies)
+    if np.abs(leanings).max() < _LEANING * np.count_nonzero(varies):  # the usual case, settled in microseconds
         return False
     genes = _bright(moments, np.arange(0, n_genes, step), is_log=is_log)
     if len(genes) < FEWEST_GENES:
@@ -107,7 +106,7 @@ def _move_together(moments: Moments, *, is_log: bool) -> bool:
     levels = _levels(moments, genes, is_log=is_log)
     ranked = np.argsort(levels.means.sum(1))
     shifts = levels.means[ranked[-1]] - levels.means[ranked[0]]
-    if np.mean(shifts > 0) < min(_TOGETHER, 1 - 2 / len(genes)):
+    if np.mean(shifts > 0) < min(_TOGETHER, 1 - 2 / len(genes)):  # of a few, two may be markers
         return False
     if n_genes >= TARGETED:
         return True

@@ -33,8 +33,9 @@ def _named(expression: Expression, which: np.ndarray) -> str:
     return listing(expression.samples[which], _NAMED_SAMPLES)
 
 
-def _samples(n: int, singular: str, plural: str) -> str:
-    return f"1 sample {singular}" if n == 1 else f"{n:,} samples {plural}"
+def _left_out(expression: Expression, which: np.ndarray, for_having: str) -> str:
+    counted = "1 sample has" if which.sum() == 1 else f"{which.sum():,} samples have"
+    return f"{counted} {for_having}. Left out: {_named(expression, which)}."
 
 
 def _part(expression: Expression, kept: np.ndarray, outcome: Outcome) -> Expression:
@@ -87,21 +88,14 @@ def admit(given: Expression, outcome: Outcome, kept: np.ndarray, studies: np.nda
     """`outcome` is that of the `kept` samples. Values of several `studies` have no one kind or brightness."""
     notes = []
     if not kept.all():
-        left_out = _samples(int((~kept).sum()), "has", "have")
-        notes.append(Note(f"{left_out} no label, or one that is not compared. Left out: {_named(given, ~kept)}."))
+        notes.append(Note(_left_out(given, ~kept, "no label, or one that is not compared")))
     expression = _part(given, kept, outcome)
     if (failed := _failed(expression, None if studies is None else studies[kept])).any():
         sound = kept.copy()
         sound[kept] = ~failed
-        names = _named(given, kept & ~sound)
-        _check_groups_are_left(outcome, failed, names)
-        left_out = _samples(int(failed.sum()), "has", "have")
-        notes.append(
-            Note(
-                f"{left_out} next to no signal beside the others, as after a failed run. Left out: {names}.",
-                logging.WARNING,
-            )
-        )
+        _check_groups_are_left(outcome, failed, _named(given, kept & ~sound))
+        text = _left_out(given, kept & ~sound, "next to no signal beside the others, as after a failed run")
+        notes.append(Note(text, logging.WARNING))
         kept = sound
         outcome = outcome.take(np.flatnonzero(~failed))
         expression = _part(given, kept, outcome)

@@ -42,7 +42,7 @@ def _quantile(values: np.ndarray, share: float) -> float:
 
 def are_whole(values: np.ndarray, tolerance: float = 0) -> bool:
     """Nearly all: a few may have been imputed."""
-    return np.count_nonzero(np.abs(values - np.rint(values)) <= tolerance) > 0.95 * len(values)
+    return int(np.count_nonzero(np.abs(values - np.rint(values)) <= tolerance)) > 0.95 * len(values)
 
 
 def _are_multiples(rows: np.ndarray) -> bool:
@@ -120,7 +120,8 @@ class _Profile:
             return False
         rows = self.view.matrix.head(_SAMPLED_ROWS)
         totals = rows.sum(1, float)
-        return bool(np.allclose(totals[totals > 0], 1, atol=1e-3)) or _are_multiples(rows)
+        are_shares = totals.any() and np.allclose(totals[totals > 0], 1, atol=1e-3)
+        return bool(are_shares) or _are_multiples(rows)
 
     def _has_uneven_depth(self) -> bool:
         depth = np.concatenate(list(self.view.matrix.map(lambda chunk, _: chunk.sum(1))))

@@ -18,7 +18,7 @@ from .strata import Contrast, moments_by, ratio
 _TWICE = 2  # times as many reads
 _BANDS = 12  # of genes of like level
 _FEWEST_IN_BAND = 30
-_BIASED = 0.05  # standard deviations by which a band moves with the brightness
+_BIASED = 0.05  # standard deviations by which a band moves with the depth
 _STILL_SHIFTED = 0.5  # the same, for the brighter half of the genes...
 _FEWEST_SHIFTED = 100  # ...if they are too many to be all markers
 _BAND_ERRORS = 2.5  # standard errors of a band's mean, which are 2 of its median
@@ -74,9 +74,8 @@ class Leftover:
     def _missed_when_shallow(self) -> np.ndarray:
         """The log of a faint count is lower in a shallow sample. Its unlogged mean is not, and so can clear it."""
         expression = self.expression
-        if self._are_cell_types or self._depth is None or (tallies := expression.tallies) is None:
-            return np.zeros(0, int)
-        if tallies.are_scaled_cells:  # their unlogged values are lost
+        tallies = expression.tallies
+        if self._depth is None or tallies is None or tallies.are_scaled_cells:
             return np.zeros(0, int)
         unlogged = Coding(log_base=USUAL_BASE).decode(expression.normalized.matrix)
         moments = _with_counting_noise(class_moments(unlogged, self.outcome.strata), ~tallies.always_seen)
@@ -116,7 +115,7 @@ class Leftover:
     @cached_property
     def faint(self) -> np.ndarray:
         """The genes that would follow the outcome through depth or brightness alone."""
-        if self._depth is None and not self.expression.is_levelled:
+        if self._are_cell_types or (self._depth is None and not self.expression.is_levelled):
             return np.zeros(0, int)
         missed = self._missed_when_shallow()
         allowed = self.expression.measurable.copy()

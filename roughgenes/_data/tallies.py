@@ -57,7 +57,7 @@ class Tallies:
 
 def has_zeros(moments: Moments) -> bool:
     """Whether zero is the floor of the values, as it is after log1p."""
-    return bool(moments.lowest == 0 and np.mean(moments.low == 0) > 0.01)
+    return bool(moments.lowest == 0 and np.mean((moments.low == 0) & (moments.span > 0)) > 0.01)
 
 
 def is_mostly_on_floor(moments: Moments) -> bool:

@@ -20,7 +20,8 @@ from ._steps import whole
 
 def _classes(y: Any, n_samples: int) -> np.ndarray | None:
     """Codes, if `y` puts the samples into classes."""
-    if y is None or np.shape(np.asarray(y)) != (n_samples,):
+    labels = np.asarray(y)
+    if labels.shape != (n_samples,) or labels.dtype.names:  # records are times to an event
         return None
     codes, names = factorize(y)
     return codes + (codes.min() < 0) if 1 < len(names) <= n_samples / 2 else None
@@ -48,7 +49,7 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     --------
     >>> import roughgenes as rg
     >>> rg.pp.Normalizer().fit(rg.datasets.golub().X).kind_
-    'intensities'
+    'log'
     """
 
     def __init__(self, normalize: str | None = "auto") -> None:

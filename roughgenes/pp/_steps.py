@@ -112,10 +112,30 @@ def scale(
     key_added: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Scale each gene to mean 0 and standard deviation 1 (``"standard"``) or to the range 0 to 1 (``"minmax"``).
+    """Scale each gene. Missing values take the gene's mean, a constant gene becomes 0, and the result is dense.
 
-    Missing values take the gene's mean, and a constant gene becomes 0. The dense result replaces ``X`` or ``layer``,
-    or goes to ``layers[key_added]``.
+    Parameters
+    ----------
+    adata
+        Samples in rows, genes in columns.
+    method
+        ``"standard"`` gives mean 0 and standard deviation 1, ``"minmax"`` the range 0 to 1.
+    layer
+        Read and replace this layer instead of ``X``.
+    key_added
+        Write to ``layers[key_added]`` instead.
+    copy
+        Return a changed copy and leave ``adata`` alone.
+
+    Returns
+    -------
+    None, or the copy.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> float(rg.pp.scale(rg.datasets.golub(), method="minmax", copy=True).X.min())
+    0.0
     """
     check_choice("method", method, ["standard", "minmax"])
     view = _completed(adata, layer)
@@ -134,11 +154,35 @@ def discretize(
     key_added: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Cut each gene into bins of equal ``"frequency"`` or ``"width"``, or by class ``"entropy"`` (Fayyad and Irani).
+    """Cut each gene into bins, coded 0, 1, ... Equal values share a bin.
 
-    Equal values share a bin. ``"entropy"`` needs ``groupby`` and chooses the number of bins itself; its codes have
-    seen the labels, so do not cross-validate on them. The codes 0, 1, ... replace ``X`` or ``layer``, or go to
-    ``layers[key_added]``.
+    Parameters
+    ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes, for ``"entropy"``.
+    strategy
+        Bins of equal ``"frequency"`` or ``"width"``, or cuts by class ``"entropy"`` (Fayyad and Irani). The codes of
+        the last have seen the labels, so do not cross-validate on them.
+    n_bins
+        How many bins; ``"entropy"`` chooses that itself.
+    layer
+        Read and replace this layer instead of ``X``.
+    key_added
+        Write to ``layers[key_added]`` instead.
+    copy
+        Return a changed copy and leave ``adata`` alone.
+
+    Returns
+    -------
+    None, or the copy.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> int(rg.pp.discretize(rg.datasets.golub(), copy=True).X.max())
+    2
     """
     y = np.zeros(adata.n_obs, int)
     if strategy == "entropy":
