@@ -46,7 +46,9 @@ predict.genePanel <- function(object, newdata, ..., assay = NULL) {
   like_training <- c(object$provenance$selection$layer, if (object$kind == "counts") "counts" else "logcounts")
   assay <- chosen_assay(x, assay, options[["layer"]], like_training)
   options$layer <- NULL
-  with_levels(call_python("panel.predict", options, object_parts(x, assay)), object$provenance$levels)
+  parts <- object_parts(x, assay)
+  parts$metadata <- list() # a panel has no use for stored results
+  with_levels(call_python("panel.predict", options, parts), object$provenance$levels)
 }
 
 #' @rdname genePanel

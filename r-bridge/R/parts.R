@@ -73,5 +73,5 @@ object_parts <- function(x, assays = character(), groupby = NULL) {
   } else if (!identical(assays[1], "X")) {
     parts$samples$sizeFactor <- NULL
   }
-  c(parts, list(assay_names = as.character(names(parts$assays))))
+  parts
 }

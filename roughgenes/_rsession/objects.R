@@ -61,7 +61,7 @@ all_parts <- function(x, assay) {
   names <- container(x)$assay_names(x)
   first <- chosen_assay(x, assay, preferred = c("X", "logcounts"))
   parts <- object_parts(x, union(first, names))
-  parts$layers <- union(setdiff(parts$assay_names, first), intersect(recorded_assays(x), names))
+  parts$layers <- union(setdiff(names(parts$assays), first), intersect(recorded_assays(x), names))
   parts$samples$sizeFactor <- sample_columns(x)[["sizeFactor"]] # the counts come along as a layer
   metadata <- Filter(is_plain, as.list(container(x)$metadata(x)))
   metadata[[GIVEN]] <- NULL

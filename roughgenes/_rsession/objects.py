@@ -22,7 +22,7 @@ def anndata_view(parts: Any) -> AnnData:
     part = dict(zip(strings(parts.names), parts, strict=True))
     obs = table(part["samples"], pd.Index(strings(part["sample_ids"])))
     var = table(part["genes"], pd.Index(strings(part["gene_ids"])))
-    names = strings(part["assay_names"])
+    names = strings(part["assays"].names) if len(part["assays"]) else ()
     assays = {
         name: samples_by_genes(assay, (len(obs), len(var))) for name, assay in zip(names, part["assays"], strict=True)
     }

@@ -98,7 +98,7 @@ test_that("NA is missing in labels of every type, and in the values", {
   whole <- array(as.integer(values * 10), dim(values))
   filled <- replace(whole, 1, mean(whole[1, -1]))
   for (gappy in list(replace(whole, 1, NA), replace(whole + 0, 1, NA))) {
-    expect_equal(snr(gappy, label, normalize = NULL)$snr, snr_by_hand(filled), tolerance = 1e-6)
+    expect_equal(quiet(snr(gappy, label, normalize = NULL))$snr, snr_by_hand(filled), tolerance = 1e-6)
   }
   expect_error(selected(experiment(age = c(NA, 2:30)), covariates = "age"), "missing for 1 samples")
 })
