@@ -100,6 +100,7 @@ def to_r(adata: AnnData, r_class: str = "SummarizedExperiment") -> Any:
         In a ``"SummarizedExperiment"`` or ``"SingleCellExperiment"``, ``X`` becomes the assay ``X`` and each layer an
         assay. An ``"ExpressionSet"``, ``"EList"`` or ``"DGEList"`` holds ``X`` alone. In a ``"Seurat"`` object, ``X``
         becomes ``counts`` if it holds counts, and otherwise ``data``, beside the layer ``counts`` if there is one.
+        Seurat turns underscores in gene ids into dashes, so do that first if results should follow.
 
     Returns
     -------
