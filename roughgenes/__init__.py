@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+from ._core import notes as _notes  # noqa: F401  # sets up the logger
+
 __version__ = "0.1.0"
 
 # The names in __init__.pyi load on first use, so that `roughgenes --help` does not wait for NumPy.

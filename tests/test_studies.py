@@ -9,6 +9,7 @@ from simulated import annotated, counts, logs
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import roughgenes as rg
+from roughgenes._data import Classes
 from roughgenes._stats.pooling import StudySums, pool
 from roughgenes._stats.sample_ranks import ranks_among
 
@@ -272,3 +273,42 @@ def test_studies_are_joined_by_symbol_with_one_column_for_each_gene():
     assert both.obs["study"].tolist() == ["arrays"] * 2 + ["reads"] * 3
     with pytest.raises(ValueError, match="no gene in common by id"):
         rg.pp.join_studies({"arrays": arrays, "reads": reads}, by="id")
+
+
+def as_ct(adata):
+    ct = 38 - adata.X + np.random.default_rng(0).normal(size=(adata.n_obs, 1))
+    return ad.AnnData(np.where(ct > 35, np.nan, ct), adata.obs, adata.var)
+
+
+@pytest.mark.parametrize("options", [{"adapt": "cohort"}, {"ranks": True}, {"bridge": True}])
+@pytest.mark.parametrize("trained_on_ct", [False, True])
+def test_ct_values_are_never_read_upside_down(options, trained_on_ct):
+    train, new = study(1, "log", bias=0.1), as_ct(study(9, "log", bias=0.1))
+    if trained_on_ct:
+        train = as_ct(train)
+        train.uns["roughgenes_values"] = "ct"
+    else:
+        new.uns["roughgenes_values"] = "ct"
+    saved = trained(train, normalize="ranks" if "ranks" in options else "auto")
+    if "bridge" in options:
+        saved = saved.recalibrate(new[:10], "label")
+    assert accuracy(saved, new[10:], adapt=options.get("adapt")) > 0.9
+
+
+def test_unmarked_ct_values_are_refused(panel):
+    with pytest.raises(ValueError, match="normalize='ct'"):
+        panel.predict(as_ct(study(9, "log")), adapt="cohort")
+
+
+def test_each_study_has_its_own_notes_and_failed_samples():
+    adata = joined()
+    adata.X[60] = 0
+    rg.tl.select(adata, "label", study="study", n_genes=5)
+    notes = " ".join(adata.uns["roughgenes"]["notes"])
+    assert "'s10-counts'" in notes and "Study 'counts' is read as counts" in notes and "'log' is read as log" in notes
+
+
+def test_permutations_stay_inside_the_studies():
+    classes = Classes(np.repeat([0, 1, 0, 1], [8, 2, 2, 8]), ["a", "b"]).in_studies(np.arange(20) // 10)
+    shuffled = classes.shuffled(None, np.random.default_rng(0)).codes
+    assert shuffled[:10].sum() == 2 and (shuffled != classes.codes).any()

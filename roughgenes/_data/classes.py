@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import CannotEstimate, listing
-from .._stats.permutations import shuffled_labels
+from .._stats.permutations import in_each_study, shuffled_labels
 from .levels import factorize, level_name
 from .outcome import Outcome, Split
 
@@ -26,6 +26,7 @@ class Classes(Outcome):
     # Classes of one sample, which are in neither field, and the column. The gate allows them only among cells.
     lonely: tuple[str, ...] = ()
     column: str = "y"
+    studies: np.ndarray | None = None  # by sample; a shuffle stays inside each
 
     kind = "classes"
 
@@ -57,10 +58,18 @@ class Classes(Outcome):
     def take(self, rows: np.ndarray) -> Self:
         """Classes without a sample among these rows are forgotten."""
         present, codes = np.unique(self.codes[rows], return_inverse=True)
-        return replace(self, codes=codes, names=[self.names[code] for code in present])
+        return replace(
+            self,
+            codes=codes,
+            names=[self.names[code] for code in present],
+            studies=None if self.studies is None else self.studies[rows],
+        )
+
+    def in_studies(self, studies: np.ndarray | None) -> Self:
+        return replace(self, studies=studies)
 
     def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
-        return replace(self, codes=shuffled_labels(self.codes, subjects, rng))
+        return replace(self, codes=in_each_study(shuffled_labels, self.codes, subjects, self.studies, rng))
 
     def usable(self, split: Split, name: str) -> Split:
         """A class that the training part lacks, such as a cell type of one donor, sits this split out."""

@@ -130,15 +130,18 @@ class Data:
         """By sample: what is drawn or left out as a whole, numbered from 0."""
         return np.arange(self.n_samples) if self.subjects is None else np.unique(self.subjects, return_inverse=True)[1]
 
-    def take(self, rows: np.ndarray) -> "Data":
-        """These samples, with nothing kept that was learned from the others."""
+    def design_of(self, rows: np.ndarray) -> Design:
         design = replace(self.design, subjects=self.subjects).take(rows)
         if design.subjects is None and len(np.unique(rows)) < len(rows):  # a bootstrap's copies are not new evidence
-            design = replace(design, subjects=rows)
+            return replace(design, subjects=rows)
+        return design
+
+    def take(self, rows: np.ndarray) -> "Data":
+        """These samples, with nothing kept that was learned from the others."""
         outcome = self.outcome.take(rows)
         expression = replace(self.expression.take(rows), groups=outcome.groups)
         expression = against_brightness(expression, outcome.strata).expression
-        return Data(expression, outcome, design, self.mask, self.screen, True)
+        return Data(expression, outcome, self.design_of(rows), self.mask, self.screen, True)
 
     def with_outcome(self, outcome: Outcome) -> "Data":
         """The same samples under another outcome, such as a shuffled one."""

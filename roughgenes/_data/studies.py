@@ -1,6 +1,5 @@
 """Data that is to carry over to another study: each study is put on its own scale, or each sample is ranked."""
 
-import logging
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,13 +9,15 @@ import pandas as pd
 
 from .._core.checks import check_length, check_size, listing
 from .._core.containers import as_matrix
+from .._core.notes import Note
 from .._core.threads import serial_blas
 from .._stats.pooling import Pooled, StudySums, pool
 from .._stats.separation import Caution
 from .covariates import ConfoundedError
 from .data import Data
-from .design import Design
+from .depth import against_brightness
 from .expression import Expression
+from .kind import KIND_NOTES, Kind
 from .levels import factorize
 from .outcome import Outcome
 from .ranks import RANKS, Background, fit_background
@@ -24,7 +25,6 @@ from .view import View
 
 FEWEST_IN_STUDY = 3  # samples; fewer show no spread
 _DISAGREEMENT = 2  # times that the disagreement between the studies is added to a gene's variance
-log = logging.getLogger("roughgenes")
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,16 @@ class Measured(Expression):
     def take(self, rows: np.ndarray) -> Self:
         return replace(super().take(rows), studies=self.studies[rows])
 
-    def of_study(self, rows: np.ndarray) -> Expression:
-        """With a kind of its own."""
-        return self.take(rows)
-
 
 class StudyValues(NamedTuple):
     """What is known of one study's values."""
 
-    kind: str
+    kind: Kind
     measurable: np.ndarray  # by gene
     levels: np.ndarray  # by gene: the mean on the log-like scale
+    is_levelled: bool  # whether its brightness followed the outcome, and was taken out
+    faint: np.ndarray  # the genes that follow its depth
+    remarks: list[Note]
     unit: float = 1.0  # the median gene's standard deviation on that scale
 
 
@@ -75,37 +74,27 @@ class PooledData(Data):
 
     @property
     def kind(self) -> str:
-        kinds = {study.kind for study in self.study_values.values()}
+        kinds: set[str] = {study.kind for study in self.study_values.values()} if self.background is None else {RANKS}
         return kinds.pop() if len(kinds) == 1 else "mixed"
 
-    @cached_property
-    def subjects(self) -> np.ndarray | None:
-        """A sample that two studies have published is a copy only as it was measured."""
-        if self.copies_linked:
-            return self.design.subjects
-        is_whole = len(self.rows) == self.source.raw.n_samples
-        return Data(self.source if is_whole else self.source.take(self.rows), self.outcome, self.design).subjects
-
-    def of_one_study(self) -> Data:
-        """The samples as they were measured, for a model that stays within their study."""
-        return Data(self.source.of_study(self.rows), self.outcome, replace(self.design, studies=None), self.mask)
+    def of_study(self, places: np.ndarray | None = None) -> Data:
+        """The samples at these places, or all, as they were measured, with a kind and a scale of their own."""
+        places = np.arange(self.n_samples) if places is None else places
+        outcome = self.outcome.take(places).in_studies(None)
+        expression = replace(self.source.take(self.rows[places]), groups=outcome.groups).settled()
+        design = replace(self.design, subjects=self.subjects, studies=None).take(places)
+        return Data(against_brightness(expression, outcome.strata).expression, outcome, design, self.mask, None, True)
 
     def take(self, rows: np.ndarray) -> "PooledData":
         names, codes = np.unique(self.studies[rows], return_inverse=True)
         are_whole = len(np.unique(rows)) == len(rows) == np.isin(self.studies, names).sum()
-        design = self._design_of(rows)
-        design = replace(design, studies=None if design.studies is None else codes)
-        bare = replace(self, outcome=self.outcome.take(rows), design=design, rows=self.rows[rows], copies_linked=True)
+        design = replace(self.design_of(rows), studies=codes if len(names) > 1 else None)
+        outcome = self.outcome.take(rows).in_studies(design.studies)
+        bare = replace(self, outcome=outcome, design=design, rows=self.rows[rows], copies_linked=True)
         if not are_whole or self.background is not None:
             return bare._from_source()
         # A study's own scale owes nothing to the others, and shifting it again forgets what does.
         return bare._pooled(self._values[rows], {name: self.study_values[name] for name in names})
-
-    def _design_of(self, rows: np.ndarray) -> Design:
-        design = replace(self.design, subjects=self.subjects).take(rows)
-        if design.subjects is None and len(np.unique(rows)) < len(rows):
-            design = replace(design, subjects=rows)
-        return design
 
     def with_outcome(self, outcome: Outcome) -> "PooledData":
         bare = replace(self, outcome=outcome, design=replace(self.design, subjects=self.subjects), copies_linked=True)
@@ -118,21 +107,32 @@ class PooledData(Data):
         n_genes = source.raw.n_genes
         check_size(f"Pooling {len(self.rows):,} samples x {n_genes:,} genes", n_bytes=8 * len(self.rows) * n_genes)
         values = np.empty((len(self.rows), n_genes), np.float32)
-        data = self
-        if self.background is not None:
-            allowed = np.ones(n_genes, bool) if self.mask is None else self.mask
-            data = replace(self, background=fit_background(source.take(self.rows).raw, allowed))
+        background = None if self.background is None else self._fit_background()
         study_values = {}
         for name in np.unique(self.studies):
             places = np.flatnonzero(self.studies == name)
-            study = source.of_study(self.rows[places])
-            if data.background is not None:
-                study = Expression(data.background.ranks(study.raw), None, study.genes)
-            values[places] = study.normalized.matrix.columns(np.arange(n_genes))
-            kind = study.kind if data.background is None else RANKS
-            study_values[name] = StudyValues(kind, study.measurable, study.normalized.moments.mean)
-        data = data._pooled(values, study_values)
-        return data if data.background is None else replace(data, level_variance=data.pooled.baseline_variance)
+            study = self.of_study(places)
+            expression = study.expression
+            if background is not None:
+                ranks = background.ranks(expression.plain.raw)
+                study = replace(study, expression=Expression(ranks, None, expression.genes))
+            view = study.expression.normalized
+            values[places] = view.matrix.columns(np.arange(n_genes))
+            study_values[name] = StudyValues(
+                kind=expression.kind,
+                measurable=study.expression.measurable,
+                levels=view.moments.mean,
+                is_levelled=study.expression.is_levelled,
+                faint=np.flatnonzero(study.eligible & ~study.screened),
+                remarks=study.remarks,
+            )
+        data = replace(self, background=background)._pooled(values, study_values)
+        return data if background is None else replace(data, level_variance=data.pooled.baseline_variance)
+
+    def _fit_background(self) -> Background:
+        names = np.unique(self.studies)
+        studies = (self.of_study(np.flatnonzero(self.studies == name)).expression.plain.raw for name in names)
+        return fit_background(studies, np.ones(self.source.raw.n_genes, bool) if self.mask is None else self.mask)
 
     def _pooled(self, values: np.ndarray, study_values: dict[str, StudyValues]) -> "PooledData":
         """Shift each study, in place, to where the outcome's effects are 0; and divide it by its typical spread."""
@@ -182,6 +182,27 @@ class PooledData(Data):
         return View(self.given.matrix, replace(moments, means=means, squares=squares))
 
     @cached_property
+    def screened(self) -> np.ndarray:
+        screened = self.eligible.copy()
+        for study in self.study_values.values():
+            screened[study.faint] = False
+        return screened if self.screen is None else screened & self.screen(self)
+
+    @cached_property
+    def remarks(self) -> list[Note]:
+        remarks = list(self.at_gate)
+        if self.background is not None:
+            remarks.append(Note("Each value is taken as its gene's rank within the sample."))
+        for name, study in self.study_values.items():
+            if name:
+                levelled = " Its brightness follows the outcome, and is removed." if study.is_levelled else ""
+                remarks.append(Note(f"Study {name!r} is read as {KIND_NOTES[study.kind].partition(':')[0]}.{levelled}"))
+            remarks += [
+                note._replace(text=f"In study {name!r}: {note.text}") if name else note for note in study.remarks
+            ]
+        return remarks
+
+    @cached_property
     def eligible(self) -> np.ndarray:
         """Also: measured in at least half of the studies."""
         share = np.mean([study.measurable for study in self.study_values.values()], axis=0)
@@ -208,8 +229,11 @@ def pooled_data(data: Data, studies: np.ndarray | None, *, ranks: bool) -> Poole
     values = {field.name: getattr(data.expression, field.name) for field in fields(Expression)}
     shared = {field.name: getattr(data, field.name) for field in fields(Data)}
     shared["design"] = replace(data.design, studies=codes if len(found) > 1 else None)
+    shared["outcome"] = data.outcome.in_studies(shared["design"].studies)
     background = Background(np.zeros(0, int), np.zeros(0)) if ranks else None
     source = Measured(**values, studies=names)
+    shared["design"] = replace(shared["design"], subjects=data.subjects)
+    shared["copies_linked"] = True  # as measured: a sample that two studies have published is a copy only then
     return PooledData(**shared, source=source, rows=np.arange(data.n_samples), background=background)._from_source()
 
 
@@ -218,13 +242,14 @@ def check_data(
 ) -> Data:
     """`Data.check`, for values that may come from several studies or are to be ranked."""
     if study is None:
-        data = Data.check(expression, outcome, kept, **options)
+        one_study = np.zeros(expression.raw.n_samples, int) if ranks else None  # their kind does not matter
+        data = Data.check(expression, outcome, kept, studies=one_study, **options)
         return pooled_data(data, None, ranks=True) if ranks else data
     check_length("studies", study, expression.raw.n_samples, expression.raw.n_genes)
     codes, names = factorize(study)
     if n_unknown := int((codes[kept] < 0).sum()):
         raise ValueError(f"The study is missing for {n_unknown} samples. Fill it in or drop them.")
-    data = Data.check(expression, outcome, kept, **options)
+    data = Data.check(expression, outcome, kept, studies=codes, **options)
     return pooled_data(data, np.array(names, object)[codes[data.kept]], ranks=ranks)
 
 
@@ -242,7 +267,8 @@ def with_normalize(data: Data, normalize: str | None) -> Data:
     studies = None
     if isinstance(data, PooledData):
         studies = data.studies if data.studies[0] else None
-        data = replace(data.of_one_study(), screen=data.screen)
+        data = Data(data.source.take(data.rows), data.outcome, data.design, data.mask, data.screen, True)
     if normalize != RANKS:
-        data = replace(data, expression=replace(data.expression, normalize=normalize))
+        expression = replace(data.expression, normalize=normalize, levelled_for=None, log_base=None)
+        data = replace(data, expression=against_brightness(expression, data.outcome.strata).expression)
     return data if studies is None and normalize != RANKS else pooled_data(data, studies, ranks=normalize == RANKS)

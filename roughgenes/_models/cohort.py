@@ -5,9 +5,13 @@ classes, which is estimated by expectation-maximisation. So is how well each gen
 does not follow the classes that the other genes show loses its weight.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.special import softmax
 
+from .._core.containers import as_matrix
+from .._data.coding import from_ct, non_detect_level
 from .._data.kind import Kind
 from .linear import Linear
 from .protocol import Reading
@@ -21,6 +25,9 @@ _PRIOR_SAMPLES = (
 _TRUSTED_FROM = 15  # samples at which the cohort and the training have an equal say in a gene's effect
 _MOST_GAIN = 2  # a gene's effect over its training one
 _TRIM = 0.2
+_MOST_ZEROS = 0.1
+_LINEAR_BELOW = 0.2  # of the median intensity, so that arcsinh is a log for most values
+_USUAL_CT = (15, 45)
 _STEPS = 10
 _LARGEST_Z = 3  # one wild value must not decide a call
 _LARGEST_LOG = 50
@@ -40,24 +47,57 @@ def recognise_few(values: np.ndarray) -> Kind:
     return "counts" if known.min() >= 0 and (is_whole or (known == 0).any()) else "intensities"
 
 
+def kind_of_few(values: np.ndarray, n_genes: int, normalize: Any, trained_on: str) -> Kind:
+    """`values` are the panel genes and then the reference genes."""
+    if normalize != "auto":
+        return normalize or "log"
+    kind = recognise_few(values)
+    known = values[~np.isnan(values)]
+    if kind != "log" or not len(known) or not _USUAL_CT[0] < np.median(known) < _USUAL_CT[1]:
+        return kind
+    if trained_on == "ct":
+        return "ct"
+    genes, reference = (part[~np.isnan(part)] for part in np.split(values, [n_genes], axis=1))
+    if len(genes) and len(reference) and np.median(reference) < np.median(genes) - 1:  # they were chosen as bright
+        raise ValueError(
+            "The values could be Ct values, in which lower is more: the reference genes are the lowest. "
+            "Say so with normalize='ct', or pass normalize='log'."
+        )
+    return kind
+
+
+def _enough(usable: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(usable & (usable.sum() >= _FEWEST_REFERENCE))
+
+
+def _log_scale(reference: np.ndarray) -> tuple[ReferenceScale, np.ndarray]:
+    used = _enough(~np.isnan(reference).any(0) & ((reference == 0).mean(0) < _MOST_ZEROS))
+    return ReferenceScale("log", 1.0, reference[:, used].mean(0), trim=_TRIM), used
+
+
+def _ct_scale(genes: np.ndarray, reference: np.ndarray) -> tuple[ReferenceScale, np.ndarray]:
+    non_detect = non_detect_level(as_matrix(np.hstack([genes, reference])))
+    plain = from_ct(reference, non_detect)
+    used = np.flatnonzero((plain > 0).mean(0) > 1 - _MOST_ZEROS)  # a laboratory may have just one or two
+    levels = plain[:, used].mean(0, where=plain[:, used] > 0)
+    return ReferenceScale("ct", 1.0, levels, trim=_TRIM, floor=0.0, non_detect=non_detect), used
+
+
 def own_scale(
     kind: Kind, genes: np.ndarray, reference: np.ndarray, *, shift_logs: bool = False
 ) -> tuple[ReferenceScale, np.ndarray]:
     """The log-like scale of one cohort from its panel and reference genes, and which of the latter it uses."""
     if kind == "log":
-        usable = np.flatnonzero(
-            shift_logs & ~np.isnan(reference).any(0) & ((reference == 0).mean() < 0.1 if reference.size else False)
-        )
-        usable = usable if len(usable) >= _FEWEST_REFERENCE else usable[:0]
-        return ReferenceScale(kind, 1.0, reference[:, usable].mean(0), trim=_TRIM), usable
-    usable = np.flatnonzero((reference > 0).mean(0) > 0.5)
-    usable = usable if len(usable) >= _FEWEST_REFERENCE else usable[:0]
-    levels = np.nanmean(np.maximum(reference[:, usable], 0), axis=0, dtype=float)
-    unit = 1.0
-    if kind == "intensities":  # low enough that arcsinh is a log for most values
-        unit = 0.2 * float(np.median(np.abs(genes[np.abs(genes) > 0]))) if (np.abs(genes) > 0).any() else 1.0
-    has_gaps = not (reference[:, usable] > 0).mean() > 0.9 if len(usable) else False
-    return ReferenceScale(kind, unit, levels, trim=_TRIM, pooled=kind == "counts" and has_gaps), usable
+        return _log_scale(reference if shift_logs else reference[:, :0])
+    if kind == "ct":
+        return _ct_scale(genes, reference)
+    used = _enough((reference > 0).mean(0) > 0.5)
+    levels = np.nanmean(np.maximum(reference[:, used], 0), axis=0, dtype=float)
+    if kind == "counts":
+        has_zeros = bool(len(used)) and bool((reference[:, used] == 0).mean() > _MOST_ZEROS)
+        return ReferenceScale(kind, 1.0, levels, trim=_TRIM, pooled=has_zeros), used
+    sizes = np.abs(genes[np.abs(genes) > 0])
+    return ReferenceScale(kind, _LINEAR_BELOW * float(np.median(sizes)) if len(sizes) else 1.0, levels, _TRIM), used
 
 
 def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

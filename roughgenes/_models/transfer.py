@@ -11,11 +11,13 @@ from scipy.stats import rankdata
 
 from .._core.checks import listing
 from .._data import Expression
+from .._data.coding import from_ct
+from .._data.kind import Kind
 from .._data.studies import PooledData
 from .._stats.order import best_first
 from .._stats.pooling import StudySums, pool
 from .._stats.sample_ranks import ranks_among
-from .cohort import fewest_in_cohort, own_scale, read_cohort, recognise_few, standardised
+from .cohort import fewest_in_cohort, kind_of_few, own_scale, read_cohort, standardised
 from .linear import Linear, LinearLearner, LinearModel, filled_with_means, fitted_linear, prepare_linear
 from .parts import Part, require, require_shape
 from .protocol import Reading
@@ -23,6 +25,7 @@ from .scale import ReferenceScale
 
 _N_REFERENCE = 12
 _BRIGHT_SHARE = 0.2  # of the genes, among which the reference genes are the steadiest
+_PAST_ANY_RUN = 61  # cycles
 _NEGATIVE_SHARE = 0.2
 _TYPICAL_AGREEMENT = 0.5  # the least rank correlation of gene levels that two platforms usually have
 
@@ -31,6 +34,7 @@ class RankScale(Part, frozen=True, tag_field="method", tag="ranks"):
     """Each panel gene as the share of the reference genes that are lower in the same sample."""
 
     levels: np.ndarray  # the reference genes' usual shares, ascending
+    is_ct: bool = False  # the values are Ct values
 
     def __post_init__(self) -> None:
         require(
@@ -42,6 +46,8 @@ class RankScale(Part, frozen=True, tag_field="method", tag="ranks"):
         return "ranks"
 
     def apply(self, values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        if self.is_ct:
+            values, reference = from_ct(values, _PAST_ANY_RUN), from_ct(reference, _PAST_ANY_RUN)
         return ranks_among(values, reference, self.levels).astype(float)
 
     def slope(self, reference: np.ndarray) -> np.ndarray:
@@ -100,10 +106,10 @@ def merged(readings: list[Reading], places: list[np.ndarray]) -> Reading:
     return Reading(scores, scores.argmax(1), checks)
 
 
-def cohort_values(values: np.ndarray, n_genes: int, normalize: Any) -> np.ndarray:
+def cohort_values(values: np.ndarray, n_genes: int, kind: Kind) -> np.ndarray:
     """The panel genes, which come first, on the cohort's own log-like scale."""
     genes, reference = np.split(values.astype(float), [n_genes], axis=1)
-    scale, used = own_scale(recognise_few(values) if normalize == "auto" else normalize or "log", genes, reference)
+    scale, used = own_scale(kind, genes, reference)
     return scale.apply(genes, reference[:, used])
 
 
@@ -129,7 +135,8 @@ class StudiesModel:
         return parts
 
     def _as_cohort(self, values: np.ndarray) -> np.ndarray:
-        return cohort_values(values, len(self.genes), self.normalize)
+        kind = kind_of_few(values, len(self.genes), self.normalize, self.scale.kind)
+        return cohort_values(values, len(self.genes), kind)
 
     def read(self, new: Expression) -> Reading:
         parts = self._by_study(new)
@@ -180,7 +187,7 @@ class _StudiesFitter:
         scales = []
         for rows, study in zip(places, data.study_values.values(), strict=True):
             own, own_reference = np.split(measured[rows], [len(genes)], axis=1)
-            scales.append(own_scale(study.kind, own, own_reference))  # type: ignore[arg-type]
+            scales.append(own_scale(study.kind, own, own_reference, shift_logs=study.is_levelled))
             scale, used = scales[-1]
             values[rows] = filled_with_means(scale.apply(own, own_reference[:, used]) / study.unit)
         baselines = _baselines(data, values, places)
@@ -201,6 +208,7 @@ def _baselines(data: PooledData, values: np.ndarray, places: list[np.ndarray]) -
 
 def _fit_on_ranks(data: PooledData, learner: LinearLearner, genes: np.ndarray) -> LinearModel:
     background: Any = data.background
+    is_ct = all(study.kind == "ct" for study in data.study_values.values())
     values = data.expression.normalized.matrix.columns(genes).astype(float)
     moments = data.expression.normalized.moments
     # Another platform moves each gene's rank by about as much as the typical gene varies, however steady it is here.
@@ -209,7 +217,7 @@ def _fit_on_ranks(data: PooledData, learner: LinearLearner, genes: np.ndarray) -
     return LinearModel(
         genes,
         background.genes,
-        RankScale(background.levels),
+        RankScale(background.levels, is_ct),
         fitted_linear(data, learner.chosen(genes), values, extra_variance),
     )
 
@@ -219,5 +227,5 @@ def _prepare(data: PooledData, learner: LinearLearner, allowed: np.ndarray) -> C
     if data.background is not None:
         return partial(_fit_on_ranks, data, learner)
     if len(data.study_values) == 1:
-        return prepare_linear(data.of_one_study(), learner, allowed)
+        return prepare_linear(data.of_study(), learner, allowed)
     return _StudiesFitter(data, allowed, learner)

@@ -52,7 +52,7 @@ def _add_labelled_input(command: argparse.ArgumentParser) -> None:
         "--no-subject", dest="subject", action="store_const", const=False, help="samples are unrelated"
     )
     group.add_argument("--covariates", nargs="+", metavar="COLUMN", help="remove the effect of batch, sex, age, ...")
-    kinds = ["auto", "counts", "intensities", "none"]
+    kinds = ["auto", "counts", "intensities", "log", "ct", "ranks", "none"]
     group.add_argument("--normalize", choices=kinds, default="auto", help="the kind of values (default: recognise it)")
     group.add_argument("--mask-var", metavar="COLUMN", help="use only the genes that this boolean annotation marks")
     command.add_argument("--seed", type=int, default=0, help="for folds and shuffles (default: 0)")

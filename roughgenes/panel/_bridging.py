@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from .._models.cohort import own_scale, recognise_few
+from .._models.cohort import own_scale
 from .._models.linear import Linear, filled_with_means
 from .._models.transfer import RankScale
 from ._file import Contents
@@ -37,7 +37,7 @@ def bridged(contents: Contents, bridge: NewSamples, groups: np.ndarray, normaliz
     scale: Any = contents.scale
     used = np.arange(bridge.n_reference)
     if not isinstance(scale, RankScale):
-        kind = recognise_few(values) if normalize == "auto" else normalize or "log"
+        kind = bridge.kind(normalize)
         scale, used = own_scale(kind, genes, reference, shift_logs=True)
     scaled = filled_with_means(scale.apply(genes, reference[:, used]))
     old = contents.model

@@ -10,7 +10,7 @@ from .._core.checks import check_choice, listing
 from .._data.clinical import encode_clinical
 from .._data.kind import KIND_NOTES
 from .._data.levels import factorize
-from .._models.cohort import fewest_in_cohort, pattern_strength, read_cohort, recognise_few
+from .._models.cohort import fewest_in_cohort, pattern_strength, read_cohort
 from .._models.linear import read_with_profiles
 from .._models.protocol import Reading
 from .._models.transfer import RankScale, StudiesScale, cohort_values, merged
@@ -24,6 +24,7 @@ VALUES = {
     "counts": "unlogged counts",
     "intensities": "unlogged intensities",
     "log": "log values",
+    "ct": "Ct values",
     "ranks": "ranks within each sample",
     "mixed": "the values of each study",
 }
@@ -84,7 +85,7 @@ class Predictor:
         return n_reference if n_reference <= _FEW_REFERENCE else int(_NEEDED_SHARE * n_reference)
 
     def _with_genes_settled(self) -> "Predictor":
-        new = self.new
+        new = replace(self.new, are_ct=True) if self.normalize == "ct" else self.new
         is_panel_gene = np.arange(new.needed.shape[1]) < new.n_genes
         is_lost = (new.columns[: len(is_panel_gene)] < 0) | new.is_blank
         required = is_panel_gene & (self.missing == "error")
@@ -122,9 +123,10 @@ class Predictor:
                 f"{cohort} has {len(rows)} samples, too few for a scale of its own: adapt='cohort' needs {fewest}. "
                 "Use recalibrate() on labelled samples, or train with normalize='ranks', which calls single samples."
             )
-        if self.normalize == "auto" and recognise_few(values) == "counts" and np.isnan(self.new.reference).all():
+        kind = self.new.kind(self.normalize, rows)
+        if kind == "counts" and np.isnan(self.new.reference).all():
             warnings.warn("Without the reference genes, the counts keep their differences in depth.", stacklevel=6)
-        logs = cohort_values(values, self.new.n_genes, self.normalize)
+        logs = cohort_values(values, self.new.n_genes, kind)
         if pattern_strength(linear, logs) < _FAINT_PATTERN:
             warnings.warn(
                 f"{cohort} hardly shows the panel's pattern. If it holds only one class, adapt='cohort' splits that "
@@ -156,6 +158,11 @@ class Predictor:
         contents, new = self.contents, self.new
         if isinstance(contents.scale, StudiesScale):
             return self._read_known_studies(contents.scale)
+        if isinstance(contents.scale, RankScale):
+            is_ct = self.normalize == "ct" or (self.normalize == "auto" and new.are_ct)
+            listed = np.flatnonzero(new.columns[new.n_genes : new.needed.shape[1]] >= 0)
+            values = np.hstack([new.needed[:, : new.n_genes], new.reference[:, listed]])
+            return contents.model.read(RankScale(contents.scale.levels[listed], is_ct), values)
         is_found = new.columns[new.needed.shape[1] :] >= 0
         reading = read_with_profiles(contents.scale, contents.model, contents.profiles, new.values)
         if contents.profiles is not None and is_found.mean() < _PROFILED_SHARE:

@@ -10,13 +10,23 @@ from anndata import AnnData
 
 from .._anndata.columns import values_of
 from .._anndata.matching import ABSENT, AMBIGUOUS
+from .._anndata.values import VALUES
 from .._core.checks import listing
 from .._core.containers import as_matrix
+from .._data.kind import Kind
 from .._data.view import check_finite
+from .._models.cohort import kind_of_few
 from ._file import Contents
 from ._genes import locate
 
 BLANK_FROM = 10  # samples; in fewer, a gene can be missing in all by chance
+
+
+def _are_ct(contents: Contents, data: AnnData | pd.DataFrame, layer: str | None) -> bool:
+    """By what the object says, or else as the training values were."""
+    if isinstance(data, AnnData) and layer is None and isinstance(known := data.uns.get(VALUES), str):
+        return known == "ct"
+    return contents.scale.kind == "ct" or getattr(contents.scale, "is_ct", False)
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,7 @@ class NewSamples:
     ids: np.ndarray
     n_genes: int
     n_reference: int
+    are_ct: bool  # a gap is then a gene that was not detected
 
     @classmethod
     def read(
@@ -57,7 +68,9 @@ class NewSamples:
             values = values.astype(measured.dtype, copy=False)
             values[:, found] = measured
         ids = np.array([gene.id for gene in genes], object)
-        return cls(obs, values, columns, ids, len(contents.panel), len(contents.reference))
+        return cls(
+            obs, values, columns, ids, len(contents.panel), len(contents.reference), _are_ct(contents, data, layer)
+        )
 
     @property
     def needed(self) -> np.ndarray:
@@ -72,7 +85,11 @@ class NewSamples:
     def is_blank(self) -> np.ndarray:
         """By needed gene: it is there, but without a value in any sample."""
         listed = self.columns[: self.needed.shape[1]] >= 0
-        return listed & np.isnan(self.needed).all(0) & (len(self.values) >= BLANK_FROM)
+        return listed & np.isnan(self.needed).all(0) & (len(self.values) >= BLANK_FROM and not self.are_ct)
+
+    def kind(self, normalize: str | None, rows: Any = slice(None)) -> Kind:
+        """Of the values of these samples, for a scale of their own."""
+        return kind_of_few(self.needed[rows], self.n_genes, normalize, "ct" if self.are_ct else "other")
 
     def refuse_unmatched(self, required: np.ndarray, way_out: str = "pass missing='drop'") -> None:
         """`required` is a mask of the needed genes."""
