@@ -25,6 +25,7 @@ PEERS = {
     "featurecounts.txt": _pandas(sep="\t", skiprows=1),
     "arff": ("SciPy's loadarff", arff.loadarff),
     "xlsx": ("read_excel with calamine", lambda path: pd.read_excel(path, engine="calamine")),
+    "parquet": ("read_parquet", pd.read_parquet),
     "h5ad": ("read_h5ad", ad.read_h5ad),
 }
 
@@ -68,8 +69,9 @@ def write_matrix(path, file_format):
         values[rng.random(shape) < 0.05] = np.nan
     if file_format == "h5ad":
         ad.AnnData(values.astype("f4")).write_h5ad(path)
-    elif file_format == "xlsx":
-        pd.DataFrame(values.T).add_prefix("s").add_prefix("g", axis=0).to_excel(path)
+    elif file_format in ("xlsx", "parquet"):
+        frame = pd.DataFrame(values.T).add_prefix("s").add_prefix("g", axis=0)
+        (frame.to_excel if file_format == "xlsx" else frame.to_parquet)(path)
     else:
         with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:
             file.writelines(_lines(file_format, values))
@@ -85,10 +87,10 @@ def table(repeats=3):
     for file_format, (peer_name, _) in PEERS.items():
         with tempfile.TemporaryDirectory() as folder:
             write_matrix(path := Path(folder, f"matrix.{file_format}"), file_format)
-            ours, peer = (
-                pd.DataFrame(in_new_process(_reader, file_format, path, is_peer) for _ in range(repeats))
-                for is_peer in (False, True)
-            )
+            # In turn, so that both meet the same load.
+            runs = [in_new_process(_reader, file_format, path, is_peer) for is_peer in [False, True] * repeats]
+        ours = pd.DataFrame(runs[::2])
+        peer = pd.DataFrame(runs[1::2])
         seconds = ours["seconds"].min()
         rows[file_format] = {"seconds": round(seconds, 2), "extra MB": round(ours["extra MB"].max()), "peer": peer_name}
         rows[file_format]["peer's time over ours"] = round(peer["seconds"].min() / seconds, 1)

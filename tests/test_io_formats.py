@@ -147,7 +147,7 @@ def test_faulty_workbooks_are_refused(tmp_path):
         rg.read(workbook(tmp_path, data=[[], [], *ROWS, ["C", 1, "low", 3]]))
     with pytest.raises(ValueError, match="truncated"):
         rg.read(saved(tmp_path, workbook(tmp_path, data=ROWS).read_bytes()[:-100]))
-    with pytest.raises(ValueError, match="spans more than the limit"):
+    with pytest.raises(ValueError, match="limit"):
         rg.read(workbook(tmp_path, data=[*ROWS, *[[]] * 10_000, {"XFD": 1}]))
 
 

@@ -87,7 +87,7 @@ def test_spellings_of_a_label_merge_but_genotypes_and_gaps_do_not(join):
         (["a", "b", "c"], "id,label\na,x\nq,y\n", "no unique match for 2 of 3 samples: 'b', 'c'"),
         (["a.1", "b"], "id,label\na-1,x\na 1,y\nb,z\n", "no unique match for 1 of 2 samples: 'a.1'"),
         (["a", "b"], "label\nx\ny\n", "never joined by position"),
-        (["a", "b"], "id,label\na,x\na,y\nb,z\n", "lists 'a' more than once"),
+        (["a", "b"], "id,label\na,x\na,y\nb,z\n", "lists 'a' repeatedly"),
         (["a", "a", "b"], "id,label\nb,x\na,y\n", "ids repeat"),
         (["a", "b"], "left,right,label\na,b,x\nb,a,y\n", "'left', 'right' all match"),
         (["a", "b", "c"], "4 2 1\n# x y\n0 0 1 1\n", "4 labels for 3 samples"),

@@ -38,7 +38,7 @@ def check(adata, samples=("s1", "s2", "s3"), genes=("A", "B"), values=VALUES):
 @pytest.mark.parametrize("seed", range(80))
 def test_any_dialect_gives_the_values_written(read, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(_grid, "_BATCH_CHARACTERS", int(rng.choice([1, 100, 10**6])))
+    monkeypatch.setattr(_grid, "_HEAD_BYTES", int(rng.choice([1, 10**6])))
 
     def pick(*options):
         return options[rng.integers(len(options))]
@@ -93,7 +93,6 @@ def test_untidy_files_read_like_the_clean_one(read, text):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_late_in_a_file_is_decoded(read, monkeypatch, encoding):
-    monkeypatch.setattr(_source, "_BLOCK", 16)
     assert read((CLEAN + "Ölbaum,1,2,3\n").encode(encoding)).var_names[-1] == "Ölbaum"
 
 
@@ -178,7 +177,7 @@ def test_patients_in_the_first_column_stay_in_obs(read):
 
 def test_the_default_orientation_is_logged_and_can_be_overridden(read, caplog):
     with caplog.at_level(logging.INFO, "roughgenes"):
-        read(CLEAN)
+        read(CLEAN.replace("s1,s2,s3", "a,b,c").replace("gene", ""))
     assert "genes in rows (the default)" in caplog.text
     check(read(CLEAN, genes_in="columns").T)
     with pytest.raises(ValueError, match="not 'cols'"):
@@ -218,7 +217,7 @@ def test_faults_are_named_in_one_line(read, content, complaint):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(_source, "MAX_BYTES"), (_source, "MAX_LINE"), (_grid, "MAX_VALUES")])
+@pytest.mark.parametrize(("module", "limit"), [(_source, "MAX_BYTES"), (_grid, "MAX_LINE"), (_grid, "MAX_CELLS")])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_input_past_a_limit_is_refused(read, monkeypatch, module, limit, pack):
     monkeypatch.setattr(module, limit, 5)

@@ -6,14 +6,13 @@ SciPy's reader knows neither sparse rows nor string attributes, and gene names r
 import re
 from typing import NamedTuple
 
+import numpy as np
 from anndata import AnnData
 
-from ._assemble import assemble
-from ._grid import Grid
+from ._grid import check_size, from_text
+from ._layout import read_table
 from ._messages import CUT_SHORT, quoted
-from ._names import is_about_samples, is_id
-from ._records import Records, joined
-from ._source import Lines
+from ._table import Options, Table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(
@@ -21,7 +20,6 @@ _ATTRIBUTE = re.compile(
     re.IGNORECASE,
 )
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^,\s{{}}%]+")
-_NEEDS_TOKENS = re.compile("['\"{%]")
 
 
 class _Attribute(NamedTuple):
@@ -30,25 +28,28 @@ class _Attribute(NamedTuple):
     omitted: str  # What a sparse row means by leaving it out.
 
 
-def read_arff(lines: Lines, groupby: str | None) -> AnnData:
-    attributes = _attributes(lines)
-    header = [attribute.name for attribute in attributes]
-    textual = [
-        at
-        for at, (name, numeric, _) in enumerate(attributes)
-        if not numeric or name == groupby or is_about_samples(name) or is_id(name)
-    ]
-    grid = Grid(Records(_dense_lines(lines, attributes), ","), header, textual)
-    ids = (at for at in textual if is_id(header[at]) and len(set(grid.text[at])) == len(grid.lines))
-    return assemble(grid, next((at for at in ids if header[at] != groupby), None), genes_in="columns")
+def read_arff(data: bytes, options: Options) -> AnnData:
+    lines = data.decode().split("\n")
+    attributes, start = _attributes(lines)
+    check_size(sum(line.strip()[:1] not in ("", "%") for line in lines[start:]), len(attributes))
+    omitted = [attribute.omitted for attribute in attributes]
+    dense = (_as_csv(number, line, omitted) for number, line in enumerate(lines[start:], start + 1))
+    grid = from_text("\n".join(dense).encode(), ",", first_line=start + 1)
+    table = Table(grid, np.array([attribute.name for attribute in attributes], object), grid.rows)
+    if not len(grid.rows):
+        raise ValueError(f"has no values: {CUT_SHORT}")
+    table.check_widths(len(attributes))
+    annotation = [*options.annotation, *(name for name, numeric, _ in attributes if not numeric)]
+    return read_table(table, options._replace(genes_in="columns", annotation=annotation, decimal="."))
 
 
-def _attributes(lines: Lines) -> list[_Attribute]:
+def _attributes(lines: list[str]) -> tuple[list[_Attribute], int]:
+    """The attributes, and the number of the @data line."""
     attributes: list[_Attribute] = []
-    for number, line in lines:
+    for number, line in enumerate(lines, 1):
         line = line.strip()
         if line.lower().startswith("@data") and attributes:
-            return attributes
+            return attributes, number
         if not line or line.lower().startswith(("%", "@relation")):
             continue
         if not (match := _ATTRIBUTE.fullmatch(line)):
@@ -67,20 +68,20 @@ def _tokens(text: str) -> list[str]:
     return [_unquoted(token) if token[0] in "'\"" else token for token in _TOKEN.findall(text) if token[0] != "%"]
 
 
-def _dense_lines(lines: Lines, attributes: list[_Attribute]) -> Lines:
-    omitted = [attribute.omitted for attribute in attributes]
-    for number, line in lines:
-        if "," in line and not _NEEDS_TOKENS.search(line):
-            yield number, line
-            continue
-        cells = _tokens(line)
-        if len(cells) > 3 and cells[-3] == "{" and cells[-1] == "}":
-            raise ValueError(f"line {number} has an instance weight, which nothing here would honour; remove it")
-        yield number, joined(_filled(number, cells, omitted) if cells[:1] == ["{"] else cells, ",")
+def _as_csv(number: int, line: str, omitted: list[str]) -> str:
+    if "," in line and not any(mark in line for mark in "'\"{%"):
+        return line
+    cells = _tokens(line)
+    if len(cells) > 3 and cells[-3] == "{" and cells[-1] == "}":
+        raise ValueError(f"line {number} has an instance weight, which nothing here would honour; remove it")
+    cells = ['"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell for cell in cells]
+    return ",".join(_filled(number, cells, omitted) if cells[:1] == ["{"] else cells)
 
 
 def _filled(number: int, tokens: list[str], omitted: list[str]) -> list[str]:
-    cells, positions, values = omitted.copy(), tokens[1:-1:2], tokens[2:-1:2]
+    cells = omitted.copy()
+    positions = tokens[1:-1:2]
+    values = tokens[2:-1:2]
     sound = all(position.isdecimal() and int(position) < len(cells) for position in positions)
     if tokens[-1] != "}" or len(positions) != len(values) or not sound:
         raise ValueError(f"line {number} is not a sparse row of {len(cells)} attributes; mend it, or else {CUT_SHORT}")

@@ -3,61 +3,49 @@
 import re
 from collections import defaultdict
 
+import numpy as np
 from anndata import AnnData
 
 from ._annotation import Column
-from ._assemble import assemble
-from ._grid import Grid, fitted
+from ._grid import from_text
 from ._messages import CUT_SHORT
-from ._records import Records, Row
-from ._source import Lines
-
-_BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
+from ._table import Options, Table
 
 
-def read_geo(lines: Lines) -> AnnData:
-    notes = read_geo_samples(lines)
-    records = Records.from_text(_table_lines(lines), "\t")
-    if len(records.sample()) < 2:
+def _line_of(data: bytes, mark: str) -> int:
+    if (position := data.find(f"!series_matrix_table_{mark}".encode())) < 0:
+        raise ValueError(f"has no !series_matrix_table_{mark} line: {CUT_SHORT}")
+    return data.rfind(b"\n", 0, position) + 1
+
+
+def read_geo(data: bytes, options: Options) -> AnnData:
+    notes = read_geo_samples(data)
+    start = data.find(b"\n", _line_of(data, "begin")) + 1
+    grid = from_text(data[start : _line_of(data, "end")], "\t", first_line=data.count(b"\n", 0, start) + 1)
+    if len(grid.rows) < 2:
         raise ValueError(
             "is a GEO series matrix with no expression table, as is usual for RNA-seq; "
-            "download the series' supplementary counts and pass this file as their labels"
+            "download the series' supplementary counts and pass this file as their labels="
         )
-    line, header = records.take()
-    while not header[-1]:
-        header.pop()
-    accessions = list(dict(notes).get("geo_accession", header[1:]))
-    if accessions != header[1:] or any(len(cells) != len(accessions) for _, cells in notes):
-        raise ValueError(f"the samples on line {line} differ from those described above it; download the file again")
-    return assemble(Grid(records, header, [0]), 0, genes_in="rows", about_columns=notes)
+    names = grid.row(grid.rows[0])
+    table = Table(grid, names[: 1 + np.flatnonzero(names)[-1]], grid.rows[1:])
+    samples = list(table.names[1:])
+    if list(dict(notes).get("geo_accession", samples)) != samples or any(len(c) != len(samples) for _, c in notes):
+        raise ValueError(f"the samples on line {grid.lines[0]} differ from those described above; download it again")
+    return table.to_anndata(table.text(0), np.arange(len(samples)) + 1, [], notes, options)
 
 
-def _table_lines(lines: Lines) -> Lines:
-    for line in lines:
-        if line[1].startswith((_END, f'"{_END}')):
-            return
-        yield line
-    raise ValueError(f"has no {_END} line: {CUT_SHORT}")
-
-
-def read_geo_samples(lines: Lines) -> list[Column]:
-    """Consume the lines above the table: each characteristic under its key, then the other sample fields."""
-    rows: list[Row] = []
-    for line in lines:
-        if line[1].startswith((_BEGIN, f'"{_BEGIN}')):
-            break
-        if line[1].lstrip('"').startswith("!Sample_"):
-            rows.append(Records.from_text(iter([line]), "\t").take())
-    else:
-        raise ValueError(f"has no {_BEGIN} line: {CUT_SHORT}")
-    width = max((at + 1 for row in rows for at, cell in enumerate(row.cells) if cell), default=0)
-
-    characteristics: defaultdict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in range(width - 1)])
+def read_geo_samples(data: bytes) -> list[Column]:
+    """Each characteristic under its key, then the other sample fields."""
+    lines = re.findall(r'(?m)^"?!Sample_.*\S', data[: _line_of(data, "begin")].decode())
+    rows = [[cell.strip().removeprefix('"').removesuffix('"').strip() for cell in line.split("\t")] for line in lines]
+    n_samples = max(map(len, rows), default=1) - 1
+    characteristics: defaultdict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in range(n_samples)])
     fields = characteristics.copy()
     spelling: dict[str, str] = {}
-    for number, cells in rows:
-        field = re.sub(r"\.\d+$", "", cells[0].removeprefix("!Sample_"))
-        for sample, cell in enumerate(fitted(number, cells, width)[1:]):
+    for title, *cells in rows:
+        field = re.sub(r"\.\d+$", "", title.removeprefix("!Sample_"))
+        for sample, cell in enumerate(cells):
             # Samples list their characteristics in any order and number, so one line can hold several keys.
             pair = re.fullmatch(r"(.+?)\s*:(?!//)\s*(.*)", cell) if field.startswith("characteristics") else None
             if pair:

@@ -1,210 +1,152 @@
-"""The body of a table: its numbers, and text where it is needed."""
+"""Every cell of a file, as written and as a number."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+import csv
+import io
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice, zip_longest
+from statistics import mode
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
-from ._messages import CUT_SHORT, log, quoted
-from ._numbers import Cells, has_decimal_comma, numbers_and_words
-from ._records import Records
+from ._messages import CUT_SHORT
+from ._numbers import POINT, convert, parse
 
-MAX_VALUES = 10**9
-_BATCH_CHARACTERS = 2**20
-_THREADS = 3  # More would wait for the one that reads lines, and each needs its own scratch memory.
-_EXACT_IN_FLOAT32 = 2**24
-
-_Batch = list[tuple[int, str]]
-_T = TypeVar("_T")
-
-
-class Sample(NamedTuple):
-    """The first rows of a table's body, with the cells that are numbers and those that are words."""
-
-    cells: pa.Array
-    numbers: np.ndarray
-    words: np.ndarray
-
-    @classmethod
-    def of(cls, records: Records, width: int) -> "Sample":
-        rows = [(row.cells + [""] * width)[:width] for row in records.sample()]
-        if not rows:
-            raise ValueError(f"has a header but no values: it was exported empty, or {CUT_SHORT}")
-        cells = pa.array(rows, pa.list_(pa.string())).flatten()
-        numbers, words = numbers_and_words(cells)
-        return cls(cells, numbers.reshape(-1, width), words.reshape(-1, width))
-
-
-class _Apart(NamedTuple):
-    """The few cells that float32 cannot hold."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    content: np.ndarray
-
-
-class _Block(NamedTuple):
-    lines: np.ndarray
-    text: pa.Array
-    words: _Apart
-    large: _Apart
-
-
-def fitted(line: int, cells: list[str], width: int) -> list[str]:
-    """A row at the header's width, which only empty cells may exceed."""
-    if len(cells) < width:
-        raise ValueError(f"line {line} has {len(cells)} of {width} fields; complete it, or else {CUT_SHORT}")
-    if any(cell.strip() for cell in cells[width:]):
-        raise ValueError(f"line {line} has {len(cells)} fields, not {width}; quote any text that holds the separator")
-    return cells[:width]
+MAX_CELLS = 10**9
+MAX_LINE = 50 * 10**6
+_HEAD_ROWS = 3  # The head, which may be ragged, ends with so many rows of one width,
+_HEAD_BYTES = 2**16  # and not before so many bytes.
+_BATCH_CELLS = 2**17  # converted at a time: enough to hide the cost of a call, few enough to stay in the cache
+_BLOCK_BYTES = 2**24  # Arrow makes an array for each column of each block, which is slow in wide tables.
 
 
 class Grid:
-    """All remaining records, as numbers in the `numeric` columns and as written in the `textual` ones.
+    """Rows of Python objects, and below them Arrow's columns; `numbers` and `kinds` cover both.
 
-    Cells are converted as one flat array per batch of rows, so 20,000 columns cost no more than 20,000 rows.
+    `rows` are those that are not blank. `separator` is empty where the cells came with types, as in a workbook.
     """
 
-    def __init__(
-        self,
-        records: Records,
-        header: list[str],
-        textual: Collection[int],
-        numeric: np.ndarray | None = None,
-        sample: Sample | None = None,
-    ) -> None:
-        self.header, self._records, width = header, records, len(header)
-        self._textual = np.array(sorted(textual), dtype=int)
-        self.numeric = ~np.isin(np.arange(width), self._textual) if numeric is None else numeric
-        sample = sample or Sample.of(records, width)
-        numbers = sample.cells.filter((sample.numbers & self.numeric).ravel())
-        self._decimal_comma = has_decimal_comma(numbers, records.separator)
+    def __init__(self, head: np.ndarray, body: list[pa.ChunkedArray], separator: str = "") -> None:
+        self._head = head
+        self._body = body
+        self.separator = separator
+        shape = len(head) + len(body[0] if body else ()), head.shape[1]
+        self.lines = np.arange(shape[0]) + 1
+        self.widths = np.full(*shape)
+        self.numbers = np.empty(shape, order="F")
+        self.numbers[:, len(body) :] = np.nan
+        self.kinds = np.zeros(shape, np.uint8, order="F")  # BLANK
+        numbers = self.numbers[: len(head)]
+        kinds = self.kinds[: len(head)]
+        typed = np.frompyfunc(lambda cell: type(cell) in (int, float), 1, 1)(head).astype(bool)
+        numbers[typed], kinds[typed] = head[typed], POINT
+        numbers[~typed], kinds[~typed] = convert(pa.array(map(str, head[~typed]), pa.string()))
+        step = 1 + _BATCH_CELLS // max(shape[0], 1) if separator else 1
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            list(pool.map(self._convert, (slice(at, min(at + step, len(body))) for at in range(0, len(body), step))))
+        self.rows = np.flatnonzero(self.kinds.any(axis=1))
 
-        # One growing buffer becomes the matrix, so that the values are never held twice.
-        buffer, blocks = bytearray(), []
-        for values, block in _in_threads(self._convert, _batches(records, width)):
-            buffer += values.data
-            blocks.append(block)
-        self._values = np.frombuffer(buffer, np.float32).reshape(-1, width)
-        self.lines = np.concatenate([block.lines for block in blocks])
-        text = [records.cell(cell) for block in blocks for cell in block.text.to_pylist()]
-        by_column = np.array(text, dtype=object).reshape(len(self.lines), len(textual)).T
-        self.text: dict[int, np.ndarray] = dict(zip(self._textual.tolist(), by_column, strict=True))
-        starts = np.cumsum([0, *(len(block.lines) for block in blocks[:-1])])
-        self.words = _stacked([block.words for block in blocks], starts)
-        self._large = _stacked([block.large for block in blocks], starts)
+    def _convert(self, columns: slice) -> None:
+        values, kinds = convert(pa.concat_arrays([chunk for column in self._body[columns] for chunk in column.chunks]))
+        self.numbers[len(self._head) :, columns] = values.reshape(columns.stop - columns.start, -1).T
+        self.kinds[len(self._head) :, columns] = kinds.reshape(columns.stop - columns.start, -1).T
 
-    def _convert(self, batch: _Batch) -> tuple[np.ndarray, _Block]:
-        separator, width = self._records.separator, len(self.header)
-        cells = Cells([text for _, text in batch], separator)
-        if (cells.widths != width).any():
-            batch = [record for record in batch if not self._is_comment(*record)]
-            cells = Cells([separator.join(fitted(n, text.split(separator), width)) for n, text in batch], separator)
-        values, words = cells.numbers(np.tile(self.numeric, len(batch)), self._decimal_comma)
-        with np.errstate(over="ignore"):
-            narrow = values.astype(np.float32)
-        large = np.flatnonzero(np.abs(narrow) >= _EXACT_IN_FLOAT32)
-        large = large[narrow[large] != values[large]]
-        word_text = [self._records.cell(word) for word in cells.text(words).to_pylist()]
-        return narrow, _Block(
-            np.array([line for line, _ in batch], dtype=int),
-            cells.text(np.add.outer(np.arange(len(batch)) * width, self._textual).ravel()),
-            _Apart(words // width, words % width, np.array(word_text, dtype=object)),
-            _Apart(large // width, large % width, values[large]),
+    def column(self, column: int, rows: np.ndarray) -> np.ndarray:
+        """The text of some cells of a column, for rows in ascending order."""
+        below = rows[rows >= len(self._head)] - len(self._head)
+        cells = self._body[column].take(below).to_pylist() if column < len(self._body) else [""] * len(below)
+        return _cleaned([*self._head[rows[rows < len(self._head)], column], *cells])
+
+    def row(self, row: int) -> np.ndarray:
+        below = row - len(self._head)
+        cells = list(self._head[row]) if below < 0 else [column[below].as_py() for column in self._body]
+        return _cleaned(cells + [""] * (self.kinds.shape[1] - len(cells)))
+
+
+def _cleaned(cells: list[object]) -> np.ndarray:
+    text = ("" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in cells)
+    return np.array([normalize("NFC", cell.replace("\0", "").strip()) for cell in text], dtype=object)
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_CELLS:
+        raise ValueError(f"has {height:,} x {width:,} cells, past the limit of {MAX_CELLS:,}; convert it to h5ad")
+
+
+def from_text(data: bytes, separator: str | None = None, first_line: int = 1) -> Grid:
+    """Arrow parses all below the first rows. If that part is ragged too, Python's slower parser goes on."""
+    stream = io.BytesIO(data)
+    separator = separator or max("\t;, ", key=lambda option: _fit(data, option))
+    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    head, lines, body = [], [], []
+    is_tried = f'{separator} "'.encode() in data[:_HEAD_BYTES]  # Arrow would keep quotes that follow a space.
+    for line, cells in _records(stream, separator, first_line):
+        check_size(n_lines, len(cells))
+        head.append(cells or [""])
+        lines.append(line)
+        is_even = [len(row) for row in head[-_HEAD_ROWS:] if row[0][:1] != "#"] == [len(cells)] * _HEAD_ROWS
+        if is_even and not is_tried and _HEAD_BYTES <= stream.tell() < len(data):
+            is_tried = True
+            n_left = n_lines - data.count(b"\n", 0, stream.tell())
+            if body := _rectangle(pa.py_buffer(data)[stream.tell() :], separator, n_left, len(cells)):
+                lines += range(first_line + n_lines - n_left, first_line + n_lines)
+                break
+    grid = Grid(np.array(list(zip_longest(*head, fillvalue="")), object, ndmin=2).T, body, separator)
+    grid.lines = np.array(lines)
+    grid.widths = np.array([len(row) for row in head + head[-1:] * (len(lines) - len(head))])
+    return grid
+
+
+def _rectangle(text: pa.Buffer, separator: str, height: int, width: int) -> list[pa.ChunkedArray]:
+    """Columns of strings, if each line is a row of that width."""
+    names = [str(at) for at in range(width)]
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            text,
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-
-    def _is_comment(self, line: int, text: str) -> bool:
-        comment = text.startswith("#") and text.count(self._records.separator) != len(self.header) - 1
-        if comment:
-            log.info("Skipped the comment on line %d", line)
-        return comment
-
-    def row_has_numbers(self, index: int) -> bool:
-        """Whether a row has any number after its first cell."""
-        return not np.isnan(self._values[index, 1:]).all()
-
-    def column_has_numbers(self, index: int) -> bool:
-        return not np.isnan(self._values[:, index]).all()
-
-    def row_text(self, index: int) -> np.ndarray:
-        return self._as_text(self._values[index], 0, index)
-
-    def column_text(self, index: int) -> np.ndarray:
-        return self.text[index] if index in self.text else self._as_text(self._values[:, index], 1, index)
-
-    def _as_text(self, values: np.ndarray, axis: int, index: int) -> np.ndarray:
-        text = np.array(["" if np.isnan(value) else _spelt(value) for value in values], dtype=object)
-        for apart, spell in (self.words, str), (self._large, _spelt):
-            here = apart[axis] == index
-            text[apart[1 - axis][here]] = [spell(cell) for cell in apart.content[here]]
-        return text
-
-    def into_matrix(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The numbers under two masks, as float32 unless that would round counts. This uses up the grid."""
-        strays = np.flatnonzero(rows[self.words.rows] & columns[self.words.columns])
-        if strays.size:
-            raise ValueError(self._stray_word(strays))
-        kept, step = np.flatnonzero(rows), 1 + 2**16 // len(columns)
-        matrix = self._values.ravel()[: len(kept) * columns.sum()].reshape(len(kept), -1)
-        first, last = np.flatnonzero(columns)[[0, -1]]
-        side_by_side = columns[first:last].all()  # Then a slice will do, which is several times quicker.
-        for start in range(0, len(kept), step):
-            part = self._values[kept[start : start + step]]
-            matrix[start : start + step] = part[:, first : last + 1] if side_by_side else part.compress(columns, axis=1)
-
-        inside = rows[self._large.rows] & columns[self._large.columns]
-        row, column, exact = (part[inside] for part in self._large)
-        overflows = (np.abs(exact) > np.finfo(np.float32).max).any()
-        if overflows or (exact.size and not any((line % 1 > 0).any() for line in map(np.nan_to_num, matrix))):
-            matrix = matrix.astype(np.float64)
-            matrix[np.cumsum(rows)[row] - 1, np.cumsum(columns)[column] - 1] = exact
-        return matrix
-
-    def _stray_word(self, strays: np.ndarray) -> str:
-        row, column, word = (part[strays[0]] for part in self.words)
-        name = next((f" (row {quoted(text[row])})" for text in self.text.values()), "")
-        more = f", nor are {strays.size - 1} more cells" if strays.size > 1 else ""
-        return (
-            f"{quoted(word)} on line {self.lines[row]}{name}, column {column + 1} "
-            f"({quoted(self.header[column])}) is not a number{more}; write a plain number, or NA if it is missing"
-        )
+        return table.columns if table.num_rows == height else []
+    return []
 
 
-def _spelt(value: np.floating) -> str:
-    return np.format_float_positional(value, trim="-")
+def _records(stream: io.BytesIO, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and cells."""
+
+    def lines() -> Iterator[str]:
+        while line := stream.readline(MAX_LINE).decode():
+            if len(line) == MAX_LINE:
+                raise ValueError(f"line {number} is past the limit of {MAX_LINE // 10**6} MB; convert it to h5ad")
+            line = line.replace('"', "") if line.startswith("#") else line
+            yield line.rstrip("\n\x1a " if separator == " " else "\n\x1a") + "\n"
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    number = first_line
+    with suppress(csv.Error):
+        for cells in reader:
+            # A line break in a cell is fine, but a stray quote swallows whole rows.
+            if any(cell.count(separator) >= len(cells) - 1 or cell[-1] == "\n" for cell in cells if "\n" in cell):
+                break
+            yield number, cells
+            number = first_line + reader.line_num
+        else:
+            return
+    raise ValueError(f"line {number} opens a quote that it does not close; remove it, or else {CUT_SHORT}")
 
 
-def _stacked(parts: list[_Apart], starts: np.ndarray) -> _Apart:
-    moved = (part._replace(rows=part.rows + start) for part, start in zip(parts, starts, strict=True))
-    return _Apart(*map(np.concatenate, zip(*moved, strict=True)))
-
-
-def _batches(records: Records, width: int) -> Iterator[_Batch]:
-    batch: _Batch = []
-    size = 0
-    for count, record in enumerate(records, 1):
-        if count * width > MAX_VALUES:
-            raise ValueError(f"holds more than the limit of {MAX_VALUES:,} values; convert it to h5ad")
-        batch.append(record)
-        size += max(len(record[1]), 7 * width)  # Short cells need as much scratch memory as long ones.
-        if size > _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _in_threads(convert: Callable[[_Batch], _T], batches: Iterator[_Batch]) -> Iterator[_T]:
-    # Freeing one large array teaches glibc to keep the batches' scratch memory, not fault it in anew for each.
-    np.empty(30 * 10**6, np.uint8)
-    # Executor.map would read the whole file ahead of the workers.
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[_T]] = deque()
-        for batch in batches:
-            pending.append(pool.submit(convert, batch))
-            if len(pending) > 2 * _THREADS:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+def _fit(data: bytes, separator: str) -> float:
+    """How well a separator does: it should give rows of one width, with numbers in them."""
+    uncommented = (line for line in io.BytesIO(data) if line.strip() and not line.startswith(b"#"))
+    lines = [line[: 2**13].decode(errors="ignore").strip(" \n") for line in islice(uncommented, 100)][-20:]
+    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    if (width := mode([len(row) for row in reversed(rows)] or [0])) < 2:
+        return 0
+    even = np.mean([max(2, width - 1) <= len(row) <= width or len(row) > 100 for row in rows])
+    cells = [cell.strip() for row in rows for cell in row[-20:]]
+    numeric = np.mean([cell != "" and parse(cell.replace(",", "."), ".") is not None for cell in cells])
+    return float(even + numeric) * (0.7 if separator == " " else 1)  # Other tables have spaces in their text.

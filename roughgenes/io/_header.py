@@ -1,82 +1,87 @@
-"""Finding the header of a plain table among titles, comments and rows of annotation."""
+"""Finding the header among titles, comments and rows of annotation."""
 
-from itertools import pairwise
-from statistics import median
+from statistics import mode
 
-from . import _names
-from ._messages import log, quoted
-from ._numbers import counts_up, is_gap, is_number
-from ._records import Records, Row, usual_width
+import numpy as np
+
+from ._grid import Grid
+from ._messages import CUT_SHORT, note, quoted
+from ._names import ABOUT_GENES, ABOUT_SAMPLES, ID, matching
+from ._numbers import BLANK, COMMA, WORD
+from ._table import Table
+
+_OPENING_ROWS = 40  # full rows among which the header is looked for
+_NEARLY_AS_MANY = 0.9  # Some genes or samples may repeat in the header, though none does in a row of ids below it.
 
 
-def take_header(records: Records, groupby: str | None = None, *, of_matrix: bool = True) -> list[str]:
-    """Consume the records up to the header, and return one name for each column of the body."""
-    rows = records.sample()
-    body = [row.cells for row in rows if not _is_comment(row)]
-    if not body:
+def find_table(grid: Grid, groupby: str | None = None, *, of_matrix: bool = True) -> Table:
+    rows = grid.rows
+    first = grid.column(0, rows)
+    # The exports of qPCR machines and Illumina's sample sheets have sections.
+    sections = np.cumsum(matching(first, r"^\[[A-Z][\w ]*\]$") & ~grid.kinds[rows, 1:].any(axis=1))
+    for wanted in sections[matching(first, r"^\[(Results|Data)\]$")][:1]:
+        rows, first = rows[sections == wanted][1:], first[sections == wanted][1:]
+    has_hash = matching(first, "^(#|```)")
+    if not len(plain := rows[~has_hash]):
         raise ValueError("holds no table; check that the export or download finished")
-    width = usual_width(body)
-    position = _header_position(rows, width)
-    names, short = rows[position].cells, len(rows[position].cells) == width - 1
-    if not short and _looks_like_data(names, groupby):
-        if position and _is_comment(above := rows[position - 1]) and width - 1 <= len(above.cells) <= width + 1:
-            position -= 1
-        elif of_matrix:
-            raise ValueError(
-                f"line {rows[position].line} holds values, not names; add a header row, "
-                "or if this is the header, call its first column 'id'"
-            )
-    *preamble, header = (records.take() for _ in range(position + 1))
-    # Class names above the sample names are annotation, like those below them.
-    kept = [row for row in preamble if of_matrix and len(row.cells) == width > 2 and all(row.cells[1:])]
-    kept = [row for row in kept if not _is_comment(row)]
-    records.put_back(kept)
-    if len(preamble) > len(kept):
-        log.info("Skipped the text above line %d, from %s", header.line, quoted(preamble[0].cells[0]))
+    lower = plain[len(plain) // 2 :][:200]
+    width = mode(grid.widths[lower])
+    n_names = (grid.kinds[:, 1:] != BLANK).sum(axis=1) + ((grid.widths == width - 1) & (grid.kinds[:, 0] != BLANK))
+    is_full = (grid.widths >= width - 1) & (2 * n_names > np.median(n_names[lower]))
+    header = _header_row(grid, plain[is_full[plain] | ~is_full[plain].any()][:_OPENING_ROWS], of_matrix)
 
-    names = [header.cells[0].lstrip("# "), *header.cells[1:]]
-    if records.separator == " " and header.cells[0] == "#":
-        del names[0]
-    only_a_trailing_separator = names[-1] and not any(row.cells[-1] for row in rows[position + 1 :])
-    if len(names) == width - 1 and not only_a_trailing_separator:
-        return ["", *names]
+    is_data = grid.widths[header] >= width and _looks_like_data(grid, header, groupby)
+    for above in rows[has_hash & is_full[rows] & (rows < header) & (grid.widths[rows] <= width + 1)][::-1][:5]:
+        if is_data or (_has_id(grid, above) and not _has_id(grid, header)):  # The header itself starts with #.
+            header, is_data = above, False
+    if is_data and of_matrix:
+        raise ValueError(
+            f"line {grid.lines[header]} holds values, not names; add a header row, or if this is the header, "
+            "call its first column 'id'. The files of single samples, as from HTSeq, must be merged first"
+        )
+    # An id may start with # too, as where a spreadsheet has left #NAME?.
+    is_below = (rows > header) & (~has_hash | (is_full & (grid.widths >= width))[rows])
+    if not is_below.any():
+        raise ValueError(f"has a header but no values: it was exported empty, or {CUT_SHORT}")
+    is_above = (rows < header) & ~has_hash & (is_full & (grid.widths == width) & (n_names > 1))[rows] & of_matrix
+    if len(skipped := first[~is_above & ~is_below & (rows != header)]):
+        note(f"Skipped {len(skipped)} line(s) of titles or comments, from {quoted(skipped[0])}")
+
+    names = list(grid.row(header)[: grid.widths[header]])
+    names[:1] = [] if grid.separator == " " and names[0] == "#" else [names[0].lstrip("# ")]
+    if len(names) == width - 1 and (grid.kinds[rows[is_below], width - 1].any() or not names[-1]):
+        names.insert(0, "")  # R leaves out the name of the first column.
     while len(names) > width and not names[-1]:
         names.pop()
-    return names
+    return Table(grid, np.array(names, object), rows[is_above | is_below], header)
 
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#")
+def _has_id(grid: Grid, row: int) -> bool:
+    return bool(ID.among(grid.row(row)[:20]).any() or grid.kinds[row, 0] == BLANK)
 
 
-def _header_position(rows: list[Row], width: int) -> int:
-    def names(row: Row) -> list[str]:
-        return [cell for cell in (row.cells[1:] if len(row.cells) >= width else row.cells) if cell]
-
-    def may_be_header(row: Row, below: Row) -> bool:
-        if len(row.cells) == width - 1:  # R leaves out the first name; a title would not touch the table.
-            touches = below.line == row.line + 1 or any(map(is_number, below.cells))
-            return len(below.cells) >= width and touches and 2 * len(names(row)) > usual
-        return len(row.cells) >= width and 2 * len(names(row)) > usual
-
-    uncommented = [at for at, row in enumerate(rows) if not _is_comment(row)]
-    usual = median(len(names(rows[at])) for at in uncommented[len(uncommented) // 2 :])
-    options = (at for at, below in pairwise([*uncommented, uncommented[-1]]) if may_be_header(rows[at], rows[below]))
-    best = next(options, uncommented[0])
-    # Of the rows of words that open a table, the header has the most distinct names.
-    for option in options:
-        if any(map(is_number, rows[option].cells)) or len(set(names(rows[best]))) >= width - 1:
-            break
-        if len(set(names(rows[option]))) > len(set(names(rows[best]))):
-            best = option
-    return best
+def _header_row(grid: Grid, opening: np.ndarray, of_matrix: bool) -> int:
+    """Of the rows of words that open the table, the first with about the most distinct names."""
+    is_data = np.asarray((grid.kinds[opening, 1:] >= COMMA).any(axis=1))
+    starts_block = ~np.isin(opening - 1, opening) & ~(is_data & (opening > opening[0]))
+    start = next((at for at in np.flatnonzero(starts_block) if _has_id(grid, opening[at])), 0)
+    if not of_matrix:  # In a sample sheet, words repeat down the columns.
+        cells = np.array([grid.row(row) for row in opening])
+        is_data |= (((cells[:, None] == cells).sum(axis=1) > 1) & (cells != "")).any(axis=1)
+    run = opening[start : start + 1 + np.argmax([*is_data[start + 1 :], True])]
+    distinct = np.array([len({"", *grid.row(row)[1:]}) + (grid.widths[row] < grid.widths[run[-1]]) for row in run])
+    return int(run[np.argmax(distinct >= _NEARLY_AS_MANY * distinct.max())])
 
 
-def _looks_like_data(cells: list[str], groupby: str | None) -> bool:
+def _looks_like_data(grid: Grid, row: int, groupby: str | None) -> bool:
     """Numbers can be names too, but then something in the row shows it to be a header."""
-    numbers = [cell for cell in cells if is_number(cell)]
-    words = [cell for cell in cells[1:] if not is_number(cell) and not is_gap(cell)]
-    if len(numbers) <= len(words) or not numbers:
+    numbers = grid.numbers[row, grid.kinds[row] >= COMMA]
+    if len(numbers) <= (grid.kinds[row, 1:] == WORD).sum():
         return False
-    counted = len(numbers) > 2 and counts_up(numbers)
-    return not (counted or not cells[0] or any(cell == groupby or _names.is_annotation(cell) for cell in cells))
+    names = grid.row(row)
+    is_known = (ABOUT_GENES.among(names) | ABOUT_SAMPLES.among(names) | (names == groupby)).any()
+    return not (is_known or not names[0] or counts_up(numbers))
+
+
+def counts_up(numbers: np.ndarray) -> bool:
+    return bool(len(numbers) > 2 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())

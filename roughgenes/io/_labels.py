@@ -1,6 +1,6 @@
 """Labels in a second file, and their join to the samples."""
 
-from collections.abc import Sequence
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,93 +9,94 @@ import pandas as pd
 
 from ._annotation import Column, annotation, free_name
 from ._broad import read_cls
-from ._excel import label_sheets
+from ._frames import label_sheets, parquet_table
 from ._geo import read_geo_samples
-from ._grid import fitted
-from ._header import take_header
-from ._match import match
-from ._messages import listed, log
-from ._names import is_id
-from ._records import Records
-from ._source import opened, unpacked
+from ._grid import from_text
+from ._header import find_table
+from ._match import ABSENT, AMBIGUOUS, match, match_starts
+from ._messages import listed, note
+from ._names import ID, PERSON
+from ._orientation import spread
+from ._source import load
+from ._table import Table
 
 
 class _Join(NamedTuple):
+    """A column of a sheet, and for each sample the first of its rows there, or a negative number."""
+
     sheet: list[Column]
     name: str
-    ids: list[str]
-    positions: np.ndarray
+    ids: np.ndarray
+    rows: np.ndarray
+    by_prefix: bool = False
 
     @property
-    def matched(self) -> int:
-        return int((self.positions >= 0).sum())
+    def share(self) -> float:
+        return float((self.rows >= 0).mean())
 
 
 class Labels:
     """A sample sheet, the samples of a GEO series, or a CLS file."""
 
     def __init__(self, path: Path, holds_matrix: bool) -> None:
-        with unpacked(path) as plain, opened(plain) as (kind, lines):
-            self._by_position = kind == "cls"
-            if kind in ("cls", "geo"):
-                self._sheets = [read_cls(lines) if kind == "cls" else read_geo_samples(lines)]
-            elif kind in ("table", "workbook"):
-                tables = [Records.from_text(lines)] if kind == "table" else label_sheets(plain, holds_matrix)
-                self._sheets = [_columns(records) for records in tables]
-            else:
-                raise ValueError(f"is a matrix ({kind}), not labels; give a sample sheet or a CLS file")
+        self._format, data = load(path)
+        self._separator = ""
+        if self._format in ("cls", "geo"):
+            self._sheets = [read_cls(data) if self._format == "cls" else read_geo_samples(data)]
+        elif self._format == "parquet":
+            self._sheets = [_columns(parquet_table(data))]
+        elif self._format in ("table", "workbook"):
+            grids = [from_text(data)] if self._format == "table" else label_sheets(data, holds_matrix)
+            self._sheets = [_columns(find_table(grid, of_matrix=False)) for grid in grids]
+            self._separator = "".join(grid.separator for grid in grids)
+        else:
+            raise ValueError(f"is a matrix ({self._format}), not labels; give a sample sheet or a CLS file")
 
-    def share_of(self, samples: list[str]) -> float:
-        """The share of `samples` that have a label here."""
-        if self._by_position:
-            return float(len(samples) == len(self._sheets[0][0][1]))
-        return max((join.matched for join in _joins(self._sheets, samples)), default=0) / max(len(samples), 1)
+    def has(self, names: np.ndarray) -> np.ndarray:
+        """Which of the names are samples here."""
+        if self._format == "cls":
+            return np.full(len(names), len(names) == len(self._sheets[0][0][1]))
+        return max((join.rows >= 0 for join in self._joins(names)), key=np.sum, default=np.zeros(len(names), bool))
 
-    def joined_to(self, obs: pd.DataFrame) -> pd.DataFrame:
-        samples = list(map(str, obs.index))
-        if not self._by_position:
-            join = self._join(samples)
-            columns: list[Column] = [(name, np.array(cells, object)[join.positions]) for name, cells in join.sheet]
+    def joined_to(self, obs: pd.DataFrame, groupby: str | None, decimal: str | None) -> pd.DataFrame:
+        samples = obs.index.astype(str).to_numpy(object)
+        if self._format != "cls":
+            columns = _joined(_best(self._joins(samples), samples), samples, groupby)
         elif len(samples) == len((columns := self._sheets[0])[0][1]):
-            log.info("Joined the labels by position, as CLS has no ids")
+            note("Joined the labels by position, as CLS has no ids")
         else:
             raise ValueError(f"has {len(columns[0][1])} labels for {len(samples)} samples; give this matrix's own CLS")
-        added = annotation(columns, obs.index, of_samples=True)
+        added = annotation(columns, obs.index, "sample", decimal if self._separator else ".", self._separator)
         clashes = {name: free_name(name, [*obs, *added]) for name in added if name in obs}
         return pd.concat([obs.rename(columns=clashes), added], axis=1)
 
-    def _join(self, samples: list[str]) -> _Join:
-        joins = _joins(self._sheets, samples)
-        if all(join.matched < len(samples) for join in joins):
-            headless = _joins([_header_as_row(sheet) for sheet in self._sheets], samples)
-            joins = [join for join in headless if join.matched == len(samples)] or joins
-        complete = [join for join in joins if join.matched == len(samples)]
-        if not complete:
-            raise ValueError(_unmatched(max(joins, key=lambda join: join.matched, default=None), samples))
-        complete = [join for join in complete if is_id(join.name)] or [j for j in complete if j.name] or complete
-        best = complete[0]
-        if any(other.sheet is not best.sheet or (other.positions != best.positions).any() for other in complete):
-            raise ValueError(
-                f"the columns {listed(join.name for join in complete)} all match the samples, in different rows "
-                "or sheets; keep only the right one"
-            )
-        log.info("Joined the labels on %r, leaving %d rows unused", best.name, len(best.ids) - len(samples))
-        loose = {
-            sample: best.ids[at] for sample, at in zip(samples, best.positions, strict=True) if sample != best.ids[at]
-        }
-        if loose:
-            log.info("Matched %s to %s", listed(loose, 3), listed(loose.values(), 3))
-        return best
+    def _joins(self, samples: np.ndarray) -> list[_Join]:
+        """Each column that has some of the samples; the starts of barcodes count only if no column has most."""
+        joins: list[_Join] = []
+        for matcher in match, match_starts:
+            for sheet in self._sheets if all(join.share <= 0.5 for join in joins) else ():
+                for at, (name, cells) in enumerate(sheet):
+                    if (matcher(spread(samples), pd.unique(np.array(cells, object))) == ABSENT).all():
+                        continue
+                    is_headless = name in samples and name not in cells
+                    whole = _header_as_row(sheet) if is_headless else sheet
+                    ids = np.array(whole[at][1], object)
+                    distinct, first = np.unique(ids, return_index=True)
+                    found = matcher(samples, distinct)
+                    rows = (
+                        np.arange(len(ids))
+                        if list(ids) == list(samples)
+                        else np.where(found < 0, found, first[found % len(first)])
+                    )
+                    joins.append(_Join(whole, whole[at][0], ids, rows, matcher is match_starts))
+        return joins
 
 
-def _columns(records: Records) -> list[Column]:
-    header = take_header(records, of_matrix=False)
-    rows = []
-    for line, text in records:
-        cells = [records.cell(cell) for cell in text.split(records.separator)]
-        if len(cells) == len(header) or not text.startswith("#"):
-            rows.append(tuple(fitted(line, cells, len(header))))
-    return [(name, [row[at] for row in rows]) for at, name in enumerate(header)]
+def _columns(table: Table) -> list[Column]:
+    is_footnote = table.grid.widths[table.rows] < min(2, len(table.names))
+    table = table._replace(rows=table.rows[~is_footnote])
+    table.check_widths(len(table.names))
+    return [(name, table.text(at)) for at, name in enumerate(table.names)]
 
 
 def _header_as_row(sheet: list[Column]) -> list[Column]:
@@ -103,22 +104,44 @@ def _header_as_row(sheet: list[Column]) -> list[Column]:
     return [(name, [first, *cells]) for name, (first, cells) in zip(names, sheet, strict=True)]
 
 
-def _joins(sheets: list[list[Column]], samples: Sequence[str]) -> list[_Join]:
-    return [_Join(sheet, name, list(ids), match(samples, list(ids))) for sheet in sheets for name, ids in sheet]
+def _best(joins: list[_Join], samples: np.ndarray) -> _Join:
+    if not joins:
+        raise ValueError(f"no column holds the sample ids ({listed(samples, 3)}); labels are never joined by position")
+    if not (usable := [join for join in joins if join.share > 0.5 and AMBIGUOUS not in join.rows]):
+        closest = max(joins, key=lambda join: join.share)
+        missing = samples[closest.rows < 0]
+        cause = "ids repeat" if len(set(samples)) < len(samples) else "ids differ"
+        raise ValueError(
+            f"its column {closest.name!r} has no unique match for {len(missing)} of {len(samples)} samples: "
+            f"{listed(missing, 10)}; their {cause}, so correct them, or add rows with an empty label"
+        )
+    # Row numbers and other small numbers may match by chance.
+    usable = [join for join in usable if join.name in ID] or [join for join in usable if join.name] or usable
+    best = max(usable, key=lambda join: (join.share, len(set(join.rows))))
+    rivals = [join for join in usable if (join.share, len(set(join.rows))) == (best.share, len(set(best.rows)))]
+    if any(join.sheet is not best.sheet or (join.rows != best.rows).any() for join in rivals):
+        raise ValueError(f"the columns {listed(j.name for j in rivals)} all match the samples, differently; keep one")
+    return best
 
 
-def _unmatched(closest: _Join | None, samples: list[str]) -> str:
-    repeated = pd.Index(samples)[pd.Index(samples).duplicated()].unique()
-    if len(repeated):
-        return f"cannot be joined to samples whose ids repeat ({listed(repeated)}); make the ids unique"
-    if closest is not None and len(
-        twice := pd.Index(closest.ids)[pd.Index(closest.ids).duplicated()].intersection(samples)
-    ):
-        return f"its column {closest.name!r} lists {listed(twice)} more than once; keep one row for each sample"
-    if closest is None or not closest.matched:
-        return f"no column holds the sample ids ({listed(samples, 3)}); add one, as labels are never joined by position"
-    missing = [sample for sample, at in zip(samples, closest.positions, strict=True) if at < 0]
-    return (
-        f"its column {closest.name!r} has no unique match for {len(missing)} of {len(samples)} samples: "
-        f"{listed(missing, 10)}; correct the ids, or add rows with an empty label to leave those samples out"
+def _joined(join: _Join, samples: np.ndarray, groupby: str | None) -> list[Column]:
+    """The sheet's columns in the order of the samples."""
+    ids = np.append(join.ids, "")[join.rows]
+    is_used = np.isin(join.ids.astype(str), ids[join.rows >= 0].astype(str))
+    note(f"Joined the labels on {join.name!r}, leaving {(~is_used).sum()} rows unused")
+    if (is_loose := (ids != samples) & (join.rows >= 0)).any():
+        note(f"Matched {listed(samples[is_loose], 3)} to {listed(ids[is_loose], 3)}")
+    if len(unlabelled := samples[join.rows < 0]):
+        note(f"{len(unlabelled)} of {len(samples)} samples are not in the labels file: {listed(unlabelled)}")
+    columns = dict(enumerate(join.sheet))
+    varies = (
+        pd.DataFrame({at: cells for at, (_, cells) in columns.items()})[is_used].groupby(join.ids[is_used]).nunique()
+        > 1
     )
+    if list(ids) != list(join.ids) and (differing := [columns.pop(at)[0] for at in varies if varies[at].any()]):
+        twice = f"lists {listed(varies.index[varies.any(axis=1)], 3)} repeatedly, with different {listed(differing)}"
+        if groupby in differing or len(columns) == 1:
+            raise ValueError(f"{twice}; keep one row for each sample")
+        note(f"The labels file {twice}; those columns are left out", logging.WARNING)
+    patients = [("patient", ids)] if join.by_prefix and not PERSON.among([name for name, _ in join.sheet]).any() else []
+    return [(name, np.append(np.array(cells, object), "")[join.rows]) for name, cells in columns.values()] + patients

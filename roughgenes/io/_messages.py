@@ -1,13 +1,22 @@
-"""The wording that the readers share."""
+"""The wording that the readers share, and their notes to the user."""
 
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 log = logging.getLogger("roughgenes")
 
 CUT_SHORT = "the file is truncated; download or export it again"
+
+notes: ContextVar[list[str]] = ContextVar("notes")
+
+
+def note(text: str, level: int = logging.INFO) -> None:
+    """Say what was chosen, moved or left out: now in the log, and later in the report."""
+    log.log(level, "%s", text)
+    notes.get([]).append(text)
 
 
 def quoted(text: str) -> str:

@@ -1,119 +1,94 @@
-"""From cells of text to numbers."""
+"""From cells of text to numbers: one set of rules for matrices and sample sheets."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._messages import log
-
-MISSING = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"})
-_MISSING_NUMBER = MISSING | {"none", "-", "--", "---", ".", "-nan"}
-
-_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[iI]nf(inity)?|INF)"
-_EITHER_MARK = re.compile(_NUMBER.replace(r"\.", "[.,]"))
-# Also 1,234.5, (5), <0.1 or 5%: a column of these is a faulty column of values, not annotation.
-_MEANT_AS_NUMBER = r"[<>~(+\-\x{2212}]* ?\p{Nd}[\p{Nd}.,'\p{Zs}]*[)%*\-]?"
-_GROUPED = r"-?[1-9][0-9]{0,2}[.,][0-9]{3}"
-
-# Stands for a separator inside a cell, so that a row can be cut at every separator it holds.
-HIDDEN_SEPARATOR = "\x1f"
-
-
-def is_number(cell: str) -> bool:
-    return _EITHER_MARK.fullmatch(cell) is not None
+# What a cell holds. FAULTY and all after it are meant as numbers. POINT includes whole numbers.
+BLANK, GAP, WORD, FAULTY, NON_DETECT, COMMA, POINT = range(7)
+MISSING = re.compile(
+    r"(?i)|na|n/a|nan|null|<na>|\?|'?---?|#(n/a|div/0!|value!|ref!|name\?|num!|null!)"
+    r"|\[(not (available|applicable|evaluated|reported)|unknown|discrepancy|pending)\]"
+)
+_MISSING_NUMBER = re.compile(rf"{MISSING.pattern}|none|-|\.|-nan")  # As labels, these have a meaning.
+_NON_DETECT = re.compile(r"(?i)undet(ermined|ected|\.)?|no ?(ct|cq|amp)")
+_NUMBER = re.compile(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f]\d{3})+(\.\d*)?")
+_FAULTY = re.compile(r"[<>~(+\-]* ?\d[\d.,'\s]*[)%*\-]?")  # (5), <0.1, 5%
+_MAY_BE_NUMBER = rf"(?i)^\s*({_MISSING_NUMBER.pattern}|{_NON_DETECT.pattern}|[^a-df-z]*|.?inf.*)\s*$"
+_TO_POINT = {".": str.maketrans("\u2212\uff0e", "-."), ",": str.maketrans("\u2212.,", "-,.")}
+_LOG_SCALE_BOUND = 100  # Logs and Ct values stay below this; a hundred counts in thousands would not.
 
 
-def is_gap(cell: str) -> bool:
-    return cell.lower() in _MISSING_NUMBER
+def parse(cell: str, decimal: str) -> float | None:
+    """The number in a cell under one decimal mark, the other grouping thousands; NaN if missing, None for a word."""
+    text = cell.translate(_TO_POINT[decimal])
+    if _NUMBER.fullmatch(text) or _GROUPED.fullmatch(text):
+        return float(re.sub(r"[,'\s]", "", text))
+    return np.nan if _MISSING_NUMBER.fullmatch(cell) or _NON_DETECT.fullmatch(cell) else None
 
 
-def counts_up(cells: list[str]) -> bool:
-    """Whether the cells are 0, 1, 2... or 1, 2, 3..."""
-    return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+def _classify(cell: str) -> tuple[float, int]:
+    if _MISSING_NUMBER.fullmatch(cell):
+        return np.nan, GAP if cell else BLANK
+    for decimal in ",." if "," in cell else ".,":
+        if (value := parse(cell, decimal)) is not None:
+            return value, NON_DETECT if np.isnan(value) else COMMA if decimal == "," else POINT
+    return np.nan, FAULTY if _FAULTY.fullmatch(cell) else WORD
 
 
-def _matching(cells: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+def convert(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the kind of each cell. A value is right if the file's decimal mark is that of its kind."""
+    for gaps in [], ["", "NA", "null"]:
+        with suppress(pa.ArrowInvalid):
+            for some in cells[::101], cells:  # A cast that fails is slow, so a few cells go first.
+                known = pc.if_else(pc.is_in(some, pa.array(gaps)), None, some) if gaps else some
+                values = known.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            kinds = np.where(np.isnan(values), np.uint8(GAP), np.uint8(POINT))
+            if gaps:
+                kinds[pc.binary_length(cells).to_numpy() == 0] = BLANK
+            return values, kinds
+    values = np.full(len(cells), np.nan)
+    kinds = np.full(len(cells), WORD, np.uint8)
+    # Arrow casts the cells that are digits around a mark. The others are few, or repeat, and are looked at in turn.
+    marks = pc.ascii_trim(pc.ascii_ltrim(cells, "-"), "0123456789").dictionary_encode()
+    codes = np.where(pc.binary_length(cells).to_numpy() > 1, marks.indices.to_numpy(), -1)
+    for mark, kind in (".", POINT), ("", POINT), (",", COMMA):
+        if (code := marks.dictionary.index(mark).as_py()) >= 0:
+            plain = cells.filter(codes == code)
+            with suppress(pa.ArrowInvalid):
+                values[codes == code] = (pc.replace_substring(plain, ",", ".") if kind == COMMA else plain).cast("f8")
+                kinds[codes == code] = kind
+    left = np.flatnonzero(kinds == WORD)
+    others = cells.take(left).dictionary_encode()
+    found = np.full((len(others.dictionary), 2), (np.nan, WORD))
+    for at in np.flatnonzero(pc.match_substring_regex(others.dictionary, _MAY_BE_NUMBER)):
+        found[at] = _classify(others.dictionary[at].as_py().strip())
+    values[left], kinds[left] = found[others.indices.to_numpy()].T
+    return values, kinds
 
 
-def _gaps(cells: pa.Array) -> np.ndarray:
-    return pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING_NUMBER)).to_numpy(zero_copy_only=False)
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark of most cells that are numbers under one mark only."""
+    lead = sum((parse(cell, ",") is None) - (parse(cell, ".") is None) for cell in cells)
+    return None if lead == 0 else "." if lead > 0 else ","
 
 
-def numbers_and_words(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Which trimmed cells are meant as numbers and which are words; the rest are gaps."""
-    numbers = _matching(cells, f"{_EITHER_MARK.pattern}|{_MEANT_AS_NUMBER}")
-    return numbers, ~numbers & ~_gaps(cells)
+def likely_mark(cells: list[str], separator: str) -> str:
+    """The decimal mark where no cell shows it. Cells such as 3.413 are refused unless they can only be logs."""
+    numbers = [cell for cell in cells if re.search(r"\d", cell)]
+    if not (marked := [cell for cell in numbers if re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell)]):
+        return "."
+    mark = marked[0][-4]
+    is_usual = mark == ("," if separator == ";" else ".") or len(marked) >= _LOG_SCALE_BOUND
+    if is_usual and marked == numbers and all(abs(int(cell[:-4])) < _LOG_SCALE_BOUND for cell in marked):
+        return mark
+    raise in_doubt(marked[0])
 
 
-def has_decimal_comma(numbers: pa.Array, separator: str) -> bool:
-    """Tell the decimal mark from a sample of numbers, refusing a mark that may as well group thousands."""
-    commas, points = (pc.match_substring(numbers, mark).to_numpy(zero_copy_only=False) for mark in ",.")
-    comma = bool(commas.sum() > points.sum())
-    marked = numbers.filter(commas if comma else points)
-    whole = numbers.filter(~commas & ~points)
-    small = _matching(whole, "-?[1-9][0-9]{0,2}").sum()
-    if len(marked) and small and _matching(marked, _GROUPED).all() and not _matching(whole, "-?[0-9]{4,}").any():
-        doubt = f"values such as {marked[0].as_py()!r} may be decimals or thousands"
-        # Points group thousands only where the comma is the decimal mark, and there it does not separate cells.
-        if comma or separator == ";" or (separator != "," and 8 <= len(marked) <= 4 * small):
-            raise ValueError(
-                f"{doubt}; save the table with commas between cells, decimal points and no thousands separators"
-            )
-        if len(marked) >= 8:
-            log.warning("Reading points as decimal marks, though %s", doubt)
-    if comma:
-        log.info("Reading commas as decimal marks")
-    return comma
-
-
-class Cells:
-    """The cells of some rows, end to end.
-
-    Arrow sees the rows' own bytes as strings, a cell and a separator in turn. Skipping the separators as nulls
-    is a third quicker than cutting them out.
-    """
-
-    def __init__(self, rows: list[str], separator: str) -> None:
-        self._comma = HIDDEN_SEPARATOR.encode() if separator == "," else b","
-        encoded = [row.encode() for row in rows]
-        self._data = separator.encode().join([*encoded, b""])
-        ends = np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord(separator))
-        self.widths = np.diff(np.searchsorted(ends, np.cumsum([len(row) + 1 for row in encoded])), prepend=0)
-        self._offsets = np.zeros(2 * len(ends) + 1, np.int32)
-        self._offsets[1::2] = ends
-        np.add(self._offsets[1::2], 1, out=self._offsets[2::2])
-        ends -= 1
-        self._ends_in_digit = np.frombuffer(self._data, np.uint8).take(ends) - np.uint8(ord("0")) < 10
-
-    def _strings(self, data: bytes, valid: np.ndarray | None = None) -> pa.Array:
-        bits = None if valid is None else pa.py_buffer(np.packbits(valid.astype("<u2").view("u1"), bitorder="little"))
-        return pa.StringArray.from_buffers(
-            len(self._offsets) - 1, pa.py_buffer(self._offsets), pa.py_buffer(data), bits
-        )
-
-    def text(self, positions: np.ndarray) -> pa.Array:
-        return self._strings(self._data).take(2 * positions)
-
-    def numbers(self, wanted: np.ndarray, decimal_comma: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The value of each wanted cell, NaN elsewhere, and the positions of those neither number nor gap."""
-        data = self._data.translate(bytes.maketrans(b"." + self._comma, b",.")) if decimal_comma else self._data
-        # Nearly all cells that end in a digit convert as they are; only the others need trimming and matching.
-        plain = wanted & self._ends_in_digit
-        try:
-            converted = self._strings(data, plain).cast(pa.float64())
-            values = np.frombuffer(converted.buffers()[1], np.float64, len(converted))[::2]
-        except pa.ArrowInvalid:
-            plain[:], values = False, np.empty(len(plain))
-        values[~plain] = np.nan
-        others = np.flatnonzero(wanted & ~plain)
-        if not others.size:
-            return values, others
-        others = others[~_gaps(pc.utf8_trim_whitespace(self.text(others)))]
-        trimmed = pc.utf8_trim_whitespace(self._strings(data).take(2 * others))
-        trimmed = pc.replace_substring(trimmed, "\N{MINUS SIGN}", "-")
-        numbers = _matching(trimmed, _NUMBER)
-        values[others[numbers]] = trimmed.filter(numbers).cast(pa.float64()).to_numpy()
-        return values, others[~numbers]
+def in_doubt(cell: str) -> ValueError:
+    return ValueError(f"values such as {cell!r} may be decimals or thousands; set decimal='.' or decimal=','")

@@ -1,22 +1,27 @@
 """The one entry point: tell a file's format, read it, join its labels."""
 
+import io
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from anndata import AnnData
 
 from ._arff import read_arff
 from ._broad import read_gct, read_res
-from ._excel import as_shown, matrix_sheet
+from ._frames import as_shown, matrix_sheet, parquet_table
 from ._geo import read_geo
+from ._grid import from_text
+from ._header import find_table
 from ._labels import Labels
-from ._messages import blaming, log
-from ._records import Records
-from ._source import opened, unpacked
-from ._stores import read_h5ad, read_zarr
-from ._table import Hints, read_table
+from ._layout import read_table
+from ._messages import blaming, log, notes
+from ._source import HDF5, load, starts_with
+from ._stores import MATRIX_FILE, read_10x_files, read_folder, read_hdf5
+from ._table import Options
 
 _R_SUFFIXES = (".rds", ".rdata", ".rda")
 
@@ -28,34 +33,49 @@ def read(
     sheet: str | int | None = None,
     genes_in: Literal["rows", "columns"] | None = None,
     groupby: str | None = None,
+    ids: str | None = None,
+    annotation: str | Sequence[str] | None = None,
+    values: str | Sequence[str] | None = None,
+    long: Sequence[str] | None = None,
+    decimal: Literal[".", ","] | None = None,
     backed: bool = False,
 ) -> AnnData:
     """Read an expression matrix, with samples in the rows of the result.
 
-    Reads delimited text, featureCounts, xlsx, GEO series matrix, GCT, RES, ARFF and h5ad, plain or gzipped,
-    as well as zarr stores and R's .rds and .RData. Choices about the layout go to the `roughgenes` logger.
+    Reads delimited text, Excel, Parquet, 10x folders and .h5, GEO series matrix, GCT, RES, ARFF, h5ad, zarr, and R's
+    .rds and .RData. The layout is told from the content. Where that leaves doubt, the error names the option to set.
 
     Parameters
     ----------
     path
-        The matrix. Its format is told from its content.
+        The matrix.
     labels
-        A sample sheet (text or xlsx) or a GEO series matrix, joined by sample id; or a CLS file, joined by position.
+        A sample sheet or a GEO series matrix, joined by sample id; or a CLS file, joined by position.
     sheet
         Name or position (from 0) of the worksheet. By default, the only one that is mostly numbers.
     genes_in
-        Whether the file has genes in `"rows"` or `"columns"`. By default this follows from the format, the labels
-        file or a column of labels, and otherwise is `"rows"`.
+        Whether the file has genes in `"rows"` or `"columns"`.
     groupby
-        Name of a row or column of labels inside the file. It settles the orientation and goes to `obs`
-        even if it holds numbers.
+        Name of a row or column of labels inside the file. It settles the orientation and goes to `obs`.
+    ids
+        Name of the column that identifies the rows.
+    annotation
+        Names of rows or columns that go to `obs` or `var` although they hold numbers. `*` stands for any text.
+    values
+        Names of rows or columns that are genes or samples although they differ from the others. `*` as above.
+        Of several measures of each sample, the one to read, such as `"*_TPM"`.
+    long
+        Names of the columns of samples, genes and values, in a table with one row for each measurement.
+    decimal
+        The decimal mark, where no number shows it. With `","`, `3.413` is 3413.
     backed
         Leave the values of an h5ad file or zarr store on disk. Other formats are always read into memory.
 
     Returns
     -------
-    AnnData with `X` in float32 (float64 for counts above 2**24; h5ad and zarr as stored), every column of
-    `labels` and any annotation of samples in `obs`, and any annotation of genes in `var`.
+    AnnData with `X` in float32 (float64 for counts above 2**24; h5ad and zarr as stored), and annotation in `obs` and
+    `var`. `uns["roughgenes_read_notes"]` lists what was chosen, moved or left out. `uns["roughgenes_values"]` is
+    `"counts"` or `"ct"` where the format tells.
 
     Raises
     ------
@@ -64,27 +84,42 @@ def read(
 
     Examples
     --------
-    >>> adata = rg.read("counts.csv", labels="samples.csv")  # doctest: +SKIP
+    >>> import tempfile, roughgenes as rg
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rg.datasets.golub()[:, :50].to_df().T.to_csv(f"{folder}/golub.csv")
+    ...     rg.read(f"{folder}/golub.csv").n_vars
+    50
     """
     if genes_in not in (None, "rows", "columns"):
-        raise ValueError(f"genes_in must be 'rows', 'columns' or None, not {genes_in!r}")
+        raise ValueError(f"genes_in= must be 'rows', 'columns' or None, not {genes_in!r}")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal= must be '.', ',' or None, not {decimal!r}")
+    notes.set([])
     path = _existing(path, folder_too=True)
     known = None
     if labels is not None:
         labels = _existing(labels, folder_too=False)
         with blaming(labels):
             known = Labels(labels, holds_matrix=labels.samefile(path))
+    labelled = known.has if known else lambda names: np.zeros(len(names), bool)
+    options = Options(genes_in, groupby, ids, _listed(annotation), _listed(values), long, decimal, labelled)
     with blaming(path):
-        adata, read_as = _read_matrix(path, sheet, Hints(genes_in, groupby, known), backed)
+        adata, read_as = _read_matrix(path, sheet, options, backed)
         if genes_in and read_as and genes_in != read_as:
             if adata.isbacked:
-                raise ValueError("cannot be transposed while backed; leave out genes_in or backed")
+                raise ValueError("cannot be transposed while backed; leave out genes_in= or backed=")
             adata = adata.T
     if labels is not None and known is not None:
         with blaming(labels):
-            adata.obs = known.joined_to(adata.obs)
+            adata.obs = known.joined_to(adata.obs, groupby, decimal)
+    if notes.get():
+        adata.uns["roughgenes_read_notes"] = np.array(notes.get(), dtype=object)
     log.info("Read %d samples and %d genes from %s", adata.n_obs, adata.n_vars, path.name)
     return adata
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _existing(name: str | os.PathLike[str], *, folder_too: bool) -> Path:
@@ -96,28 +131,35 @@ def _existing(name: str | os.PathLike[str], *, folder_too: bool) -> Path:
     return path
 
 
-def _read_matrix(path: Path, sheet: str | int | None, hints: Hints, backed: bool) -> tuple[AnnData, str | None]:
-    """The data, and where the format has its genes; None for tables, which follow the hints themselves."""
+def _read_matrix(path: Path, sheet: str | int | None, options: Options, backed: bool) -> tuple[AnnData, str | None]:
+    """The data, and where the format has its genes; None for tables, which follow the options themselves."""
     if path.is_dir():
-        return read_zarr(path, backed), "columns"
+        return read_folder(path, backed), "columns"
+    if MATRIX_FILE.fullmatch(path.name):
+        return read_10x_files(path), "rows"
     if path.name.lower().removesuffix(".gz").endswith(_R_SUFFIXES):
         return import_module("roughgenes._rsession.objects").read_r(path), "rows"
-    with unpacked(path) as plain, opened(plain) as (kind, lines):
-        if sheet is not None and kind != "workbook":
-            raise ValueError(f"is not a workbook, so it has no sheet {sheet!r}; leave out sheet")
-        match kind:
-            case "hdf5":
-                if backed and plain != path:
-                    raise ValueError("cannot be opened backed while gzipped; gunzip it first")
-                return read_h5ad(plain, backed), "columns"
-            case "workbook":
-                adata = read_table(matrix_sheet(plain, sheet), hints)
-                adata.var.index = as_shown(adata.var_names)
-                return adata, None
-            case "table":
-                return read_table(Records.from_text(lines), hints), None
-            case "arff":
-                return read_arff(lines, hints.groupby), "columns"
-            case "cls":
-                raise ValueError("is a CLS file, which holds only labels; pass it as the labels of a GCT or RES file")
-        return {"geo": read_geo, "gct": read_gct, "res": read_res}[kind](lines), "rows"
+    if starts_with(path, HDF5):
+        return read_hdf5(path, backed), "columns"
+    file_format, data = load(path)
+    if sheet is not None and file_format != "workbook":
+        raise ValueError(f"is not a workbook, so it has no sheet {sheet!r}; leave out sheet=")
+    match file_format:
+        case "hdf5":
+            if backed:
+                raise ValueError("cannot be opened backed while gzipped; gunzip it first")
+            return read_hdf5(io.BytesIO(data), backed), "columns"
+        case "workbook":
+            adata = read_table(find_table(matrix_sheet(data, sheet), options.groupby), options)
+            adata.var.index = as_shown(adata.var_names)
+            return adata, None
+        case "parquet":
+            return read_table(parquet_table(data), options), None
+        case "table":
+            return read_table(find_table(from_text(data), options.groupby), options), None
+        case "arff":
+            return read_arff(data, options), "columns"
+        case "cls":
+            raise ValueError("is a CLS file, which holds only labels; pass it as the labels= of a GCT or RES file")
+    reader = {"geo": read_geo, "gct": read_gct, "res": read_res}[file_format]
+    return reader(data, options._replace(genes_in="rows")), "rows"

@@ -1,0 +1,88 @@
+"""Formats whose cells have types: Excel workbooks and Parquet."""
+
+import io
+import logging
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineError, SheetVisibleEnum
+
+from ._grid import Grid, check_size
+from ._messages import CUT_SHORT, listed, note
+from ._numbers import COMMA
+from ._table import Table
+
+MAX_XML_BYTES = 2 * 10**9
+
+
+def _sheets(data: bytes, wanted: str | int | None = None) -> dict[str, Grid]:
+    """The sheet asked for, or all that are visible and not empty."""
+    try:
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
+        if sum(member.file_size for member in members) > MAX_XML_BYTES:
+            raise ValueError(f"expands past the limit of {MAX_XML_BYTES // 10**9} GB; save the sheet as CSV")
+        with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
+            # The command line gives positions as text.
+            known = {key: name for at, name in enumerate(book.sheet_names) for key in (at, str(at))}
+            known |= {name: name for name in book.sheet_names}
+            if wanted is not None and wanted not in known:
+                raise ValueError(f"has no sheet {wanted!r}; set sheet= to one of {listed(book.sheet_names, 20)}")
+            visible = [sheet.name for sheet in book.book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            names = visible if wanted is None else [known[wanted]]
+            frames = pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise ValueError(f"is not a readable workbook ({error}); unpack a zip archive, or else {CUT_SHORT}") from error
+    if not (grids := {name: Grid(frame.to_numpy(), []) for name, frame in frames.items() if frame.size}):
+        raise ValueError("has only empty or hidden sheets; export it again, or name a hidden one with sheet=")
+    return grids
+
+
+def matrix_sheet(data: bytes, wanted: str | int | None) -> Grid:
+    """The sheet asked for, or the only one that is mostly numbers."""
+    grids = _sheets(data, wanted)
+    if len(grids) == 1:
+        return grids.popitem()[1]
+    names = [name for name, grid in grids.items() if 2 * np.sum(grid.kinds[1:] >= COMMA) > np.sum(grid.kinds[1:] > 0)]
+    if len(names) != 1:
+        raise ValueError(f"has several sheets that could be the matrix; set sheet= to one of {listed(grids, 20)}")
+    note(f"Reading the sheet {names[0]!r}; sheet= overrides this")
+    return grids[names[0]]
+
+
+def label_sheets(data: bytes, holds_matrix: bool) -> list[Grid]:
+    """The sheets that could hold labels: all, or all but the largest if that is the matrix."""
+    grids = sorted((grid for grid in _sheets(data).values() if len(grid.rows) > 1), key=lambda grid: grid.kinds.size)
+    return grids[:-1] if holds_matrix else grids
+
+
+def as_shown(genes: pd.Index) -> pd.Index:
+    """Give genes that Excel turned into dates the name it shows for them, such as 1-Mar."""
+    dates = pd.to_datetime(genes, format="%Y-%m-%d", errors="coerce")
+    shown = {
+        gene: f"{date.day}-{date.month_name()[:3]}"
+        for gene, date in zip(genes[dates.notna()], dates.dropna(), strict=True)
+    }
+    if shown:
+        note(
+            f"Excel has turned gene names into dates, kept as it shows them: {listed(shown.values())}", logging.WARNING
+        )
+    return pd.Index([shown.get(gene, gene) for gene in genes], dtype=object)
+
+
+def parquet_table(data: bytes) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(data))
+        check_size(file.metadata.num_rows, file.metadata.num_columns)
+        body = file.read()
+        index = (body.schema.pandas_metadata or {}).get("index_columns", [])  # pandas stores these last.
+        body = body.select(np.argsort([name not in index for name in body.column_names], kind="stable").tolist())
+        is_number = [pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in body.schema.types]
+        columns = [c if n else c.cast(pa.string()).fill_null("") for c, n in zip(body.columns, is_number, strict=True)]
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"is not a flat Parquet table ({error}), or {CUT_SHORT}") from error
+    names = np.array(["" if name.startswith("__index_level_") else name for name in body.column_names], object)
+    return Table(Grid(names[None], columns), names, np.arange(body.num_rows) + 1)

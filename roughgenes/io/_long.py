@@ -1,0 +1,88 @@
+"""Tables with one row for each measurement, as from qPCR machines, Olink and tidy pipelines."""
+
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from . import _names
+from ._annotation import annotation, as_index
+from ._messages import listed, note
+from ._orientation import repeats
+from ._table import Options, Table, as_anndata
+
+_NO_CT = 999  # Fluidigm's mark for a well that failed
+_REPLICATE_SPREAD = 2  # cycles; wells that usually differ by more are not replicates
+_MOST_COLUMNS = 50
+_UNWANTED = {"omit": "true", "task": "ntc|standard", "content": "(ntc|nrt|std).*"}
+_ASK = "name its columns as long=(sample, gene, value)"
+
+
+def long_columns(table: Table, is_text: np.ndarray, options: Options) -> list[int] | None:
+    """The columns of samples, genes and values, if the table is long."""
+    names = table.names
+    if options.long:
+        if len(options.long) != 3 or not set(options.long) <= set(names):
+            raise ValueError(f"long= must name a sample, a gene and a value column among {listed(names, 20)}")
+        return [list(names).index(name) for name in options.long]
+    if len(names) > _MOST_COLUMNS:
+        return None
+    is_gene = _names.GENE_ID.among(names) | _names.matching(names, "(?i)^(target|variable)$")
+    is_sample = _names.SAMPLE_ID.among(names)
+    is_key = is_text | is_gene | is_sample
+    keys = {at: pd.factorize(text)[0] for at in np.flatnonzero(is_key).tolist() if repeats(text := table.text(at))}
+    pairs = {(a, b): len(set(keys[a] * len(table.rows) + keys[b])) for a, b in permutations(keys, 2)}
+    # In a long table, each sample comes with most genes.
+    pairs = {(a, b): n for (a, b), n in pairs.items() if keys[b].any() and 2 * n > len({*keys[a]}) * len({*keys[b]})}
+    named = [(a, b) for a, b in pairs if is_sample[a] and is_gene[b] and keys[a].any()]
+    for is_value in _names.CT.among(names), names == "NPX", _names.VALUE.among(names), True:
+        if values := np.flatnonzero(is_value & ~is_key).tolist():
+            break
+    if named and len(values) == 1:
+        return [*max(named, key=pairs.__getitem__), *values]
+    if (named or (len(table.rows) in pairs.values() and len(values) <= 2)) and not options.genes_in:
+        raise ValueError(f"seems to have one row for each measurement; {_ASK}, or set genes_in= if it is a matrix")
+    return None
+
+
+def read_long(table: Table, sample: int, gene: int, value: int, options: Options) -> AnnData:
+    names = table.names
+    cells = pd.DataFrame({at: table.text(at) for at in range(len(names)) if at != value})
+    is_used = (cells[sample] != "") & (cells[gene] != "") & ~control_wells(cells[sample].to_numpy(), names, options)
+    for at in cells:
+        if unwanted := _UNWANTED.get(names[at].lower()):
+            is_used &= ~cells[at].str.fullmatch(unwanted, case=False)
+    note(f"Read {names[value]!r} by {names[sample]!r} and {names[gene]!r}; long= overrides this")
+    if not is_used.all():
+        note(f"Left out {(~is_used).sum()} rows: controls, omitted wells, and those without a sample or a gene")
+    cells = cells[is_used]
+    table = table._replace(rows=table.rows[is_used])
+    table.check_widths(max(sample, gene, value) + 1)
+    numbers, mark, is_ct = table.matrix(np.array([value]), options.decimal)
+    is_ct |= names[value] in _names.CT
+    numbers[is_ct & (numbers >= _NO_CT)] = np.nan
+    wells = pd.Series(numbers[:, 0], cells.index).groupby([cells[sample], cells[gene]])
+    if (repeated := wells.size() > 1).any():
+        if not is_ct or (wells.max() - wells.min())[repeated].median() > _REPLICATE_SPREAD:
+            raise ValueError(f"has one row for each measurement, but several for {listed(repeated.idxmax())}; {_ASK}")
+        note(f"Averaged the replicate wells of {repeated.sum()} pairs of sample and gene, without their non-detects")
+    matrix = wells.mean().unstack().loc[cells[sample].unique(), cells[gene].unique()]
+    if n_absent := matrix.size - wells.ngroups:
+        note(f"{n_absent} pairs of sample and gene have no row, and are {'non-detects' if is_ct else 'missing'}")
+
+    def about(key: int, of: str) -> pd.DataFrame:
+        groups = cells.drop(columns=[sample, gene]).groupby(cells[key], sort=False)
+        constant = groups.first().loc[:, (groups.nunique() == 1).all()]
+        return annotation([(names[at], list(constant[at])) for at in constant], as_index(constant.index, of), of, mark)
+
+    return as_anndata(matrix.to_numpy(), about(sample, "sample"), about(gene, "gene"), "ct" if is_ct else None)
+
+
+def control_wells(samples: np.ndarray, other_names: np.ndarray, options: Options) -> np.ndarray:
+    """The controls of a plate, in an export that has limits of detection; elsewhere `Control 1` is a sample."""
+    if not _names.LOD.among(other_names).any():
+        return samples == "NTC"
+    distinct = pd.unique(samples)
+    is_control = _names.CONTROL_WELL.among(distinct) & ~options.labelled(distinct) & ~np.isin(distinct, options.values)
+    return np.isin(samples, distinct[is_control]) & (is_control.mean() < 0.2)  # More would be a class.
