@@ -145,6 +145,8 @@ def _split(
     kinds = part(table.grid.kinds, table.rows, np.flatnonzero(~is_text))
     is_text[~is_text] = _unfilled(kinds.T, names[~is_text])
     is_unwanted = _unfilled(kinds, titles) | (not by_gene and control_wells(titles, titles, options))
+    if is_unwanted.all():
+        raise ValueError("has a header but no values; export it again")
     if is_unwanted.any():
         note(f"Left out {is_unwanted.sum()} row(s) of controls or without values: {listed(titles[is_unwanted])}")
     rows, titles, is_word_row = (each[~is_unwanted] for each in (table.rows, titles, is_word_row))
