@@ -38,7 +38,7 @@ def check(adata, samples=("s1", "s2", "s3"), genes=("A", "B"), values=VALUES):
 @pytest.mark.parametrize("seed", range(80))
 def test_any_dialect_gives_the_values_written(read, monkeypatch, seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(_grid, "_HEAD_BYTES", int(rng.choice([1, 10**6])))
+    monkeypatch.setattr(_grid, "_BATCH_CELLS", int(rng.choice([1, 20, 10**6])))
 
     def pick(*options):
         return options[rng.integers(len(options))]

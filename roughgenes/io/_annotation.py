@@ -58,7 +58,7 @@ def _numbers(cells: np.ndarray, usual_mark: str | None, separator: str) -> pd.Se
     """Each cell's number; None if they mix decimal marks, or are ids: patients 1.1 and 1.10 are two people."""
     values, kinds = convert(pa.array(cells, pa.string()))
     mark = evident_mark(cells[:100]) or usual_mark or likely_mark(list(cells), separator)
-    has_other_mark = kinds == (POINT if mark == "," else COMMA)
+    has_other_mark = kinds >= POINT if mark == "," else kinds == COMMA
     again = [parse(cell, mark) for cell in cells[has_other_mark]]
     numbers = pd.Series(values, cells, copy=True)
     numbers[has_other_mark] = np.array(again, float)

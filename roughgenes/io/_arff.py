@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from anndata import AnnData
 
-from ._grid import check_size, from_text
+from ._grid import TextGrid, check_size
 from ._layout import read_table
 from ._messages import CUT_SHORT, quoted
 from ._table import Options, Table
@@ -34,7 +34,7 @@ def read_arff(data: bytes, options: Options) -> AnnData:
     check_size(sum(line.strip()[:1] not in ("", "%") for line in lines[start:]), len(attributes))
     omitted = [attribute.omitted for attribute in attributes]
     dense = (_as_csv(number, line, omitted) for number, line in enumerate(lines[start:], start + 1))
-    grid = from_text("\n".join(dense).encode(), ",", first_line=start + 1)
+    grid = TextGrid("\n".join(dense).encode(), ",", first_line=start + 1)
     table = Table(grid, np.array([attribute.name for attribute in attributes], object), grid.rows)
     if not len(grid.rows):
         raise ValueError(f"has no values: {CUT_SHORT}")

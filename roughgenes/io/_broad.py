@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from ._annotation import Column
-from ._grid import Grid, from_text
+from ._grid import Grid, TextGrid
 from ._header import counts_up
 from ._messages import CUT_SHORT, listed, note
 from ._table import Options, Table
@@ -44,7 +44,7 @@ def read_res(data: bytes, options: Options) -> AnnData:
 
 
 def _opened(data: bytes, separator: str | None) -> Grid:
-    if len((grid := from_text(data, separator)).rows) < 3:
+    if len((grid := TextGrid(data, separator)).rows) < 3:
         raise ValueError(f"ends before its values: {CUT_SHORT}")
     return grid
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, SheetVisibleEnum
 
-from ._grid import Grid, check_size
+from ._grid import FrameGrid, Grid, check_size
 from ._messages import CUT_SHORT, listed, note
 from ._numbers import COMMA
 from ._table import Table
@@ -17,7 +17,7 @@ from ._table import Table
 MAX_XML_BYTES = 2 * 10**9
 
 
-def _sheets(data: bytes, wanted: str | int | None = None) -> dict[str, Grid]:
+def _sheets(data: bytes, wanted: str | int | None = None) -> dict[str, FrameGrid]:
     """The sheet asked for, or all that are visible and not empty."""
     try:
         members = zipfile.ZipFile(io.BytesIO(data)).infolist() if data.startswith(b"PK") else []
@@ -34,7 +34,7 @@ def _sheets(data: bytes, wanted: str | int | None = None) -> dict[str, Grid]:
             frames = pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"is not a readable workbook ({error}); unpack a zip archive, or else {CUT_SHORT}") from error
-    if not (grids := {name: Grid(frame.to_numpy(), []) for name, frame in frames.items() if frame.size}):
+    if not (grids := {name: FrameGrid(frame) for name, frame in frames.items() if frame.size}):
         raise ValueError("has only empty or hidden sheets; export it again, or name a hidden one with sheet=")
     return grids
 
@@ -51,7 +51,7 @@ def matrix_sheet(data: bytes, wanted: str | int | None) -> Grid:
     return grids[names[0]]
 
 
-def label_sheets(data: bytes, holds_matrix: bool) -> list[Grid]:
+def label_sheets(data: bytes, holds_matrix: bool) -> list[FrameGrid]:
     """The sheets that could hold labels: all, or all but the largest if that is the matrix."""
     grids = sorted((grid for grid in _sheets(data).values() if len(grid.rows) > 1), key=lambda grid: grid.kinds.size)
     return grids[:-1] if holds_matrix else grids
@@ -77,12 +77,11 @@ def parquet_table(data: bytes) -> Table:
     try:
         file = ParquetFile(pa.BufferReader(data))
         check_size(file.metadata.num_rows, file.metadata.num_columns)
-        body = file.read()
-        index = (body.schema.pandas_metadata or {}).get("index_columns", [])  # pandas stores these last.
-        body = body.select(np.argsort([name not in index for name in body.column_names], kind="stable").tolist())
-        is_number = [pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in body.schema.types]
-        columns = [c if n else c.cast(pa.string()).fill_null("") for c, n in zip(body.columns, is_number, strict=True)]
+        frame = file.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"is not a flat Parquet table ({error}), or {CUT_SHORT}") from error
-    names = np.array(["" if name.startswith("__index_level_") else name for name in body.column_names], object)
-    return Table(Grid(names[None], columns), names, np.arange(body.num_rows) + 1)
+        raise ValueError(f"is not a readable Parquet table ({error}); perhaps {CUT_SHORT}") from error
+    if frame.index.name or not isinstance(frame.index, pd.RangeIndex):
+        frame = pd.concat(
+            [frame.index.to_frame().set_axis([name or "" for name in frame.index.names], axis=1), frame], axis=1
+        )
+    return Table(FrameGrid(frame), frame.columns.map(str).to_numpy(object), np.arange(len(frame)))

@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from ._annotation import Column
-from ._grid import from_text
+from ._grid import TextGrid
 from ._messages import CUT_SHORT
 from ._table import Options, Table
 
@@ -21,7 +21,7 @@ def _line_of(data: bytes, mark: str) -> int:
 def read_geo(data: bytes, options: Options) -> AnnData:
     notes = read_geo_samples(data)
     start = data.find(b"\n", _line_of(data, "begin")) + 1
-    grid = from_text(data[start : _line_of(data, "end")], "\t", first_line=data.count(b"\n", 0, start) + 1)
+    grid = TextGrid(data[start : _line_of(data, "end")], "\t", first_line=data.count(b"\n", 0, start) + 1)
     if len(grid.rows) < 2:
         raise ValueError(
             "is a GEO series matrix with no expression table, as is usual for RNA-seq; "

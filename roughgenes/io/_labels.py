@@ -11,7 +11,7 @@ from ._annotation import Column, annotation, free_name
 from ._broad import read_cls
 from ._frames import label_sheets, parquet_table
 from ._geo import read_geo_samples
-from ._grid import from_text
+from ._grid import TextGrid
 from ._header import find_table
 from ._match import ABSENT, AMBIGUOUS, match, match_starts
 from ._messages import listed, note
@@ -46,7 +46,7 @@ class Labels:
         elif self._format == "parquet":
             self._sheets = [_columns(parquet_table(data))]
         elif self._format in ("table", "workbook"):
-            grids = [from_text(data)] if self._format == "table" else label_sheets(data, holds_matrix)
+            grids = [TextGrid(data)] if self._format == "table" else label_sheets(data, holds_matrix)
             self._sheets = [_columns(find_table(grid, of_matrix=False)) for grid in grids]
             self._separator = "".join(grid.separator for grid in grids)
         else:

@@ -67,8 +67,8 @@ def _find_words(table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
     kinds = part(table.grid.kinds, table.rows, np.arange(len(table.names)))
     is_number = kinds >= FAULTY
     is_word = kinds == WORD
-    n_numbers = is_number.sum(axis=0)
-    is_numeric = 10 * n_numbers > is_word.sum(axis=0)
+    n_numbers, n_words = (cells.sum(axis=0, dtype=np.int32) for cells in (is_number, is_word))
+    is_numeric = 10 * n_numbers > n_words
     is_numeric[0] &= not is_numeric[1:].any()
     # NanoString and pandas name the columns of ids in a row of their own, below the samples' annotation.
     for row in table.rows[:100][~(kinds[:100] * is_numeric).any(axis=1)]:
@@ -78,7 +78,7 @@ def _find_words(table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
             return _find_words(Table(table.grid, names, table.rows[table.rows != row], row))
     is_word_row = ~(is_number & is_numeric).any(axis=1) & (is_word & is_numeric).any(axis=1)
     is_word_row |= table.rows < table.header
-    n_words = is_word.sum(axis=0) - is_word[is_word_row].sum(axis=0)
+    n_words -= is_word[is_word_row].sum(axis=0)
     n_numbers -= is_number[is_word_row].sum(axis=0)
     is_text = (10 * n_numbers <= n_words) & ((n_words > 0) | (table.names == ""))
     is_text[0] |= n_words[0] >= n_numbers[0]

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# What a cell holds. FAULTY and all after it are meant as numbers. POINT includes whole numbers.
-BLANK, GAP, WORD, FAULTY, NON_DETECT, COMMA, POINT = range(7)
+# What a cell holds. FAULTY and all after it are meant as numbers. WHOLE is a POINT with no fraction.
+BLANK, GAP, WORD, FAULTY, NON_DETECT, COMMA, POINT, WHOLE = range(8)
 MISSING = re.compile(
     r"(?i)|na|n/a|nan|null|<na>|\?|'?---?|#(n/a|div/0!|value!|ref!|name\?|num!|null!)"
     r"|\[(not (available|applicable|evaluated|reported)|unknown|discrepancy|pending)\]"
@@ -41,6 +41,12 @@ def _classify(cell: str) -> tuple[float, int]:
     return np.nan, FAULTY if _FAULTY.fullmatch(cell) else WORD
 
 
+def kinds_of(values: np.ndarray) -> np.ndarray:
+    kinds = (np.rint(values) == values) + np.uint8(POINT)
+    kinds[np.isnan(values)] = GAP
+    return kinds
+
+
 def convert(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The value and the kind of each cell. A value is right if the file's decimal mark is that of its kind."""
     for gaps in [], ["", "NA", "null"]:
@@ -48,7 +54,7 @@ def convert(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
             for some in cells[::101], cells:  # A cast that fails is slow, so a few cells go first.
                 known = pc.if_else(pc.is_in(some, pa.array(gaps)), None, some) if gaps else some
                 values = known.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            kinds = np.where(np.isnan(values), np.uint8(GAP), np.uint8(POINT))
+            kinds = kinds_of(values)
             if gaps:
                 kinds[pc.binary_length(cells).to_numpy() == 0] = BLANK
             return values, kinds
@@ -69,7 +75,7 @@ def convert(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     for at in np.flatnonzero(pc.match_substring_regex(others.dictionary, _MAY_BE_NUMBER)):
         found[at] = _classify(others.dictionary[at].as_py().strip())
     values[left], kinds[left] = found[others.indices.to_numpy()].T
-    return values, kinds
+    return values, np.where(kinds == POINT, kinds_of(values), kinds)
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:

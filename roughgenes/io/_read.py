@@ -14,7 +14,7 @@ from ._arff import read_arff
 from ._broad import read_gct, read_res
 from ._frames import as_shown, matrix_sheet, parquet_table
 from ._geo import read_geo
-from ._grid import from_text
+from ._grid import TextGrid
 from ._header import find_table
 from ._labels import Labels
 from ._layout import read_table
@@ -156,7 +156,7 @@ def _read_matrix(path: Path, sheet: str | int | None, options: Options, backed: 
         case "parquet":
             return read_table(parquet_table(data), options), None
         case "table":
-            return read_table(find_table(from_text(data), options.groupby), options), None
+            return read_table(find_table(TextGrid(data), options.groupby), options), None
         case "arff":
             return read_arff(data, options), "columns"
         case "cls":

@@ -8,6 +8,7 @@ import re
 from fnmatch import fnmatchcase
 
 import numpy as np
+import pandas as pd
 
 from . import _names
 from ._messages import listed
@@ -28,9 +29,10 @@ _NOT_SHAPE = re.compile(r"(^[^\W\d_]+)|[^\W_]+")  # A name's shape is its first 
 
 def chosen(names: np.ndarray, patterns: list[str]) -> np.ndarray:
     """Which names are given, in full or with `*`."""
-    exact = set(patterns)
-    wild = [pattern for pattern in exact if "*" in pattern]
-    return np.array([name in exact or any(fnmatchcase(name, pattern) for pattern in wild) for name in names], bool)
+    found = pd.Index(names).isin(patterns)
+    for pattern in (pattern for pattern in patterns if "*" in pattern):
+        found |= np.array([fnmatchcase(name, pattern) for name in names], bool)
+    return found
 
 
 @np.errstate(all="ignore")

@@ -67,14 +67,14 @@ class Table(NamedTuple):
             raise self._not_a_number(self.rows[row], columns[at], is_stray.sum() - 1)
         with np.errstate(over="ignore"):
             narrow = values.astype(np.float32)
-        is_marked = (np.rint(narrow) != narrow) & (kinds == POINT) | (kinds == COMMA)
+        is_marked = (kinds == POINT) | (kinds == COMMA)
         sample: list[str] = []
-        for at in {*range(min(len(columns), 3)), *np.flatnonzero(is_marked.any(axis=0))[:20]}:
-            sample += list(self.grid.column(columns[at], np.union1d(self.rows[:50], self.rows[is_marked[:, at]][:50])))
+        for at in {*range(min(len(columns), 3)), *np.flatnonzero(is_marked.any(axis=0))[:10]}:
+            sample += list(self.grid.column(columns[at], np.union1d(self.rows[:20], self.rows[is_marked[:, at]][:20])))
         decimal = decimal or (None if self.grid.separator or (kinds == COMMA).any() else ".")
         mark = evident_mark(sample) or decimal or likely_mark(sample, self.grid.separator)
         is_grouped = decimal or any(cell.count(",") + cell.count(".") > 1 for cell in sample)
-        has_other_mark = (kinds == POINT) & (narrow != 0) if mark == "," else kinds == COMMA
+        has_other_mark = (kinds >= POINT) & (narrow != 0) if mark == "," else kinds == COMMA
         for at in np.flatnonzero(has_other_mark.any(axis=0)):
             rows = np.flatnonzero(has_other_mark[:, at])
             for row, cell in zip(rows, self.grid.column(columns[at], self.rows[rows]), strict=True):
