@@ -130,9 +130,9 @@ class TextGrid(Grid):
         cells = self._split(self._records[rows])
         exists = np.arange(self.kinds.shape[1]) < self.widths[rows, None]
         self.numbers[rows][~exists] = np.nan
-        # One word would slow the conversion of all numbers, so the columns that end in one are converted apart.
+        # One word would slow the conversion of all numbers, so columns that end in no number are converted apart.
         is_text = np.zeros(exists.shape[1], bool)
-        is_text[exists[-1]] = convert(cells[-exists[-1].sum() :])[1] == WORD
+        is_text[exists[-1]] = convert(cells[-exists[-1].sum() :])[1] <= WORD
         text, others = exists & is_text, exists & ~is_text
         self.numbers[rows][others], self.kinds[rows][others] = convert(cells.filter(others[exists]))
         words = cells.filter(text[exists]).dictionary_encode()
