@@ -111,7 +111,8 @@ def covered(adata, fresh, kind, options):
     # A single split of all these samples against the fresh ones scores the model of a saved panel.
     trained = adata[adata.obs["split"] == "train"] if options.get("cv") == "split" else adata
     both = ad.concat({"train": trained, "test": fresh}, label="side", index_unique="-")
-    rg.tl.evaluate(both, OUTCOMES[kind], **(shared | {"subject": False}), cv="side")
+    both.obs["subject"] = both.obs["side"].astype(str) + both.obs["subject"].astype(str)
+    rg.tl.evaluate(both, OUTCOMES[kind], **shared, cv="side")
     new = rg.get.predictions(both)
     sampling = Sampling(Resampling.of_fixed_set(len(new)))
     if kind == "survival":

@@ -20,12 +20,14 @@ def _linear(values: np.ndarray, data: Data, solve: Callable[[np.ndarray], np.nda
     """`solve` gives the coefficients of centred columns, under a penalty that no rotation of them changes."""
     inside = centred(values, data.design.studies)
     spread = np.where(inside.any(0), inside.std(0), 1)
-    standardised = inside / spread
+    # Several samples of a subject must not outweigh the penalty more than one would.
+    unit = spread * np.sqrt(data.n_samples / (data.units.max() + 1))
+    standardised = inside / unit
     if values.shape[1] <= len(values):
-        weights = solve(standardised) / spread
+        weights = solve(standardised) / unit
     else:
         left, lengths, right = np.linalg.svd(standardised, full_matrices=False)
-        weights = solve(left * lengths) @ right / spread
+        weights = solve(left * lengths) @ right / unit
     means = values.mean(0)
     return Linear(weights[None], np.array([mean_score - weights @ means]), means[None], spread)
 

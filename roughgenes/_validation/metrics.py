@@ -18,7 +18,7 @@ from .._stats.uncertainty import Estimate, Resampling
 # Wilson's interval takes a number of trials. From few events, the variance that the pairs show is often too small.
 _MOST_TRIALS_PER_EVENT = 3
 _LEAST_OBSERVED = 0.1  # Uno's C ends where fewer are still uncensored, as its weights would then pass 100
-_SECOND_ORDER = 5  # over n: the least margin of the log of 1 - R²
+_SECOND_ORDER = 3  # over n: the least margin of the log of 1 - R²
 _LARGEST_LOG = 700  # exp() of more overflows
 
 
@@ -146,6 +146,17 @@ def _correlation(first: np.ndarray, second: np.ndarray, sampling: Sampling) -> M
     return Metric(r, np.tanh(np.arctanh(r) - margin), np.tanh(np.arctanh(hoped) + margin), influence)
 
 
+def _relief(r2: float, sampling: Sampling) -> float:
+    """The log of the factor by which the model of all samples may have smaller squared errors than the folds' own."""
+    if r2 >= 1:
+        return 0.0
+    if r2 < 0:  # more samples would overfit less
+        hoped = r2 * np.exp(-sampling.resampling.learning(sampling.stability))
+    else:
+        hoped = sampling.resampling.hoped(r2, 0, sampling.stability)
+    return float(np.log1p(-hoped) - np.log1p(-r2))
+
+
 def quantity_metrics(
     predicted: np.ndarray, values: np.ndarray, sampling: Sampling, baseline: np.ndarray | float = 0.0
 ) -> dict[str, Metric]:
@@ -159,8 +170,7 @@ def quantity_metrics(
     total = _log_mean_square(deviations)
     unexplained = Estimate(min(error.value - total.value, _LARGEST_LOG), error.influence - total.influence)
     r2 = -np.expm1(unexplained.value)
-    # The log of the factor by which the model of all samples may have smaller squared errors.
-    relief = np.log1p(-sampling.resampling.hoped(r2, 0, sampling.stability)) - unexplained.value if 0 < r2 < 1 else 0.0
+    relief = _relief(r2, sampling) if deviations.any() else 0.0
 
     # Near 0, the errors of the model and of the mean cancel to first order, and what is left shrinks as 1/n.
     n_effective = sampling.effective_count(np.ones(len(values)), unexplained.influence)
