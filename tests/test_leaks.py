@@ -115,3 +115,11 @@ def test_a_filter_on_expression_and_a_random_list_are_no_leak():
     masks = [adata.X.mean(0) > cut for cut in (0.5, 2, 20)] + [rng.choice(3000, n, False) for n in (10, 50, 400)]
     for mask in masks:
         assert rg.tl.evaluate(adata, "label", mask_var=mask, copy=True).uns["roughgenes_evaluation"]
+
+
+def test_genes_picked_by_survival_are_picked_by_its_events():
+    X, y = logs(p=1000, effect=0)
+    adata = annotated(X, y, months=np.random.default_rng(0).exponential(size=60), died=y)
+    rg.tl.select(adata, rg.Survival("months", "died"), n_genes=10)
+    with pytest.raises(ValueError, match=REFUSED):
+        rg.tl.evaluate(adata, "label", mask_var="reduct")

@@ -104,8 +104,9 @@ def _merged_picks(found: Sequence[Source]) -> list[Source]:
 def picked_by(adata: AnnData, inputs: Inputs, genes: np.ndarray) -> Source | None:
     """The source whose favourites these genes mostly are, if it had these labels."""
     found = [source for source in sources(adata) if 0 < len(genes) < _NEARLY_ALL * source.n_genes]
-    relevant = {name: _same_labels(adata.obs, name, inputs.outcome.names) for name in {one.groupby for one in found}}
-    found = [source for source in found if relevant[source.groupby]]
+    names = {name for source in found for name in source.groupby}
+    relevant = {name for name in names if _same_labels(adata.obs, name, inputs.outcome.names)}
+    found = [source for source in found if relevant.intersection(source.groupby)]
     for source in found + _merged_picks(found):
         favoured = _favoured_share(source, genes)
         if favoured and not _is_variance_filter(adata, inputs.data, source, genes, favoured):
@@ -123,7 +124,7 @@ def refuse_leaks(adata: AnnData, inputs: Inputs, sets: Sequence[GeneSet]) -> Non
         if (source := _leak(adata, inputs, genes)) is not None:
             raise CannotEstimate(
                 f"{argument} holds mostly genes that {source.name} favours, and that was derived from the labels "
-                f"{source.groupby!r}: the test samples have helped to pick them. Use the object with all its genes. "
+                f"{source.groupby[0]!r}: the test samples have helped to pick them. Use the object with all its genes. "
                 "If the list was fixed before anyone saw these labels, pass prespecified=True."
             )
 

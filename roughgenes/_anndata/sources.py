@@ -27,7 +27,7 @@ class Source(NamedTuple):
     """One time that labels ranked or picked genes."""
 
     name: str  # for messages
-    groupby: str
+    groupby: tuple[str, ...]  # the columns of the outcome
     ranks: np.ndarray  # by gene of the object as it is now: 1 if picked, infinite if not favoured
     n_genes: float  # that it chose from
     label_free: Mapping[str, Mapping[str, np.ndarray]]  # the ladders of `label_free_scores` then
@@ -58,6 +58,10 @@ def _ranks(adata: AnnData, column: str, note: Mapping[str, Any]) -> np.ndarray |
     return ranks_on(note, note["sign"] * values)
 
 
+def _columns(note: Mapping[str, Any]) -> tuple[str, ...]:
+    return note["groupby"], *np.atleast_1d(note.get("also", []))
+
+
 def _own_sources(adata: AnnData) -> Iterator[Source]:
     notes = adata.uns.get(SOURCES, {})
     # Format 1 did not count the genes, but the ladders of its scores show about how many there were.
@@ -66,7 +70,7 @@ def _own_sources(adata: AnnData) -> Iterator[Source]:
         if (ranks := _ranks(adata, column, note)) is not None:
             n_genes = note.get("n_genes", max(counted, default=np.inf))
             label_free = note.get("label_free", {})
-            yield Source(note.get("name", f"var[{column!r}]"), note["groupby"], ranks, n_genes, label_free)
+            yield Source(note.get("name", f"var[{column!r}]"), _columns(note), ranks, n_genes, label_free)
 
 
 def _scanpy_sources(adata: AnnData) -> Iterator[Source]:
@@ -82,7 +86,7 @@ def _scanpy_sources(adata: AnnData) -> Iterator[Source]:
         place = ranking.get_indexer(adata.var_names)
         is_whole = len(ranking) == len(by_group)  # not cut by n_genes
         n_genes = len(ranking) if is_whole and by_group.shape[1] > 1 else max(adata.n_vars, 2 * len(ranking))
-        yield Source(f"uns[{key!r}]", str(groupby), np.where(place < 0, np.inf, place + 1), n_genes, {})
+        yield Source(f"uns[{key!r}]", (str(groupby),), np.where(place < 0, np.inf, place + 1), n_genes, {})
 
 
 def sources(adata: AnnData) -> list[Source]:
@@ -115,7 +119,7 @@ def _write(adata: AnnData, column: str, values: np.ndarray | None, note: dict[st
         and column in adata.var.columns
         and not (note and _is_same(adata, column, earlier, note, values))
     ):
-        kept = {name: earlier[name] for name in ("groupby", "n_genes", "label_free") if name in earlier}
+        kept = {name: earlier[name] for name in ("groupby", "also", "n_genes", "label_free") if name in earlier}
         ranks: Any = _ranks(adata, column, earlier)
         _keep(notes, {**kept, "name": f"an earlier var[{column!r}]", **_by_id(adata, ranks)})
     if note is None:
@@ -138,6 +142,7 @@ def label_free_scores(data: Data) -> dict[str, np.ndarray]:
 def _origin(inputs: Inputs) -> dict[str, Any]:
     return {
         "groupby": inputs.outcome.names[0],
+        "also": np.array(inputs.outcome.names[1:], object),
         "n_genes": int(inputs.data.eligible.sum()),
         "label_free": {name: ladder(values) for name, values in label_free_scores(inputs.data).items()},
     }

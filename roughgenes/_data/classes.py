@@ -114,7 +114,8 @@ def _check_not_continuous(values: Any, sizes: np.ndarray, column: str) -> None:
     if pd.api.types.is_numeric_dtype(getattr(values, "dtype", None) or np.asarray(values).dtype):
         raise ValueError(
             f"{column} looks continuous: {len(sizes)} different numbers in {sizes.sum()} samples. "
-            "Cut it into classes, make it categorical, or name the values to compare with classes=."
+            "For a quantity, pass rg.Continuous(column), and for the time to an event, rg.Survival(time, event); "
+            "a selector takes outcome=. If these are classes, make the column categorical or name them with classes=."
         )
 
 

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from .._core.checks import CannotEstimate
 from .._stats.lasso_entry import SquaresLikelihood
-from .._stats.permutations import shuffled_values
+from .._stats.permutations import in_each_study, shuffled_values
 from .._stats.strata import centred
 from .graded import FEWEST_SAMPLES, Graded, as_numbers, check_kept, line_terms
 from .outcome import Split
@@ -19,6 +19,7 @@ from .outcome import Split
 @dataclass(frozen=True)
 class Quantity(Graded):
     values: np.ndarray
+    studies: np.ndarray | None = None  # by sample; a shuffle stays inside each
 
     kind = "continuous"
     saved_model = "ridge"
@@ -50,10 +51,13 @@ class Quantity(Graded):
         return f"The {('lower', 'upper')[code]} half of the values"
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], studies=None if self.studies is None else self.studies[rows])
+
+    def in_studies(self, studies: np.ndarray | None) -> Self:
+        return replace(self, studies=studies)
 
     def shuffled(self, subjects: np.ndarray | None, rng: np.random.Generator) -> Self:
-        return replace(self, values=shuffled_values(self.values, subjects, rng))
+        return replace(self, values=in_each_study(shuffled_values, self.values, subjects, self.studies, rng))
 
     def usable(self, split: Split, name: str) -> Split:
         if len(split.train) < FEWEST_SAMPLES or not np.ptp(self.values[split.train]):

@@ -226,6 +226,6 @@ def _fit_on_ranks(data: PooledData, learner: LinearLearner, genes: np.ndarray) -
 def _prepare(data: PooledData, learner: LinearLearner, allowed: np.ndarray) -> Callable[[np.ndarray], Any]:
     if data.background is not None:
         return partial(_fit_on_ranks, data, learner)
-    if len(data.study_values) == 1:
+    if len(set(data.source.studies)) == 1:  # a fold that is left with one of several still meets a new study
         return prepare_linear(data.of_study(), learner, allowed)
     return _StudiesFitter(data, allowed, learner)

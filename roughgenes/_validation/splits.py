@@ -92,7 +92,10 @@ def _k_fold(data: Data, n_folds: int, seed: int) -> list[Split]:
     splitter = StratifiedKFold if data.subjects is None else StratifiedGroupKFold
     strata = data.outcome.strata
     if data.design.studies is not None:  # every training part then has the scale of every study
-        strata = np.unique(strata * data.n_samples + data.design.studies, return_inverse=True)[1]
+        _, finer, sizes = np.unique(
+            strata * data.n_samples + data.design.studies, return_inverse=True, return_counts=True
+        )
+        strata = finer if sizes.max() >= n_folds else strata
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # `usable` sees to that
         parts = splitter(n_folds, shuffle=True, random_state=seed).split(strata, strata, data.subjects)
