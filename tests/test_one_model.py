@@ -180,3 +180,14 @@ def test_the_panels_dependency_is_that_of_tl_dependency(method, radius):
 
 def test_documented_namespaces_are_attributes():
     assert callable(rg.rough.dependency) and callable(rg.io.write_table)
+
+
+def test_the_users_own_columns_are_not_overwritten():
+    adata = annotated(*logs(), region=["cortex", "thalamus"] * 30)
+    adata.var["score"] = np.arange(80.0)
+    with pytest.warns(UserWarning, match=r"is now '(score|region)_original'") as caught:
+        for _ in range(2):
+            rg.tl.select(adata, "label", n_genes=3)
+            rg.tl.dependency(adata, "label", "reduct")
+    assert len(caught) == 2
+    assert adata.var["score_original"].tolist() == list(range(80)) and adata.obs["region_original"].iloc[0] == "cortex"

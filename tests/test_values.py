@@ -225,7 +225,7 @@ def test_what_is_known_wins_unless_the_values_contradict_it():
     estimated = (X + 1) * np.random.default_rng(0).uniform(0.9, 1.1, X.shape)
     adata = annotated(estimated, y)
     adata.layers.update(counts=estimated, logcounts=np.log2(estimated), scale_counts=X, counts_too=np.log2(estimated))
-    kinds = [selected(adata, layer=layer)["kind"] for layer in (None, *adata.layers)]
+    kinds = [selected(adata, layer=layer)["kind"] for layer in (None, *filter(None, adata.layers))]
     assert kinds == ["intensities", "counts", "log", "counts", "log"]
     for values, uns, kind in [
         (estimated, {"roughgenes_values": "counts"}, "counts"),

@@ -1,5 +1,6 @@
 """Read the matrix and the columns that the user names."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -56,3 +57,17 @@ def gene_mask(adata: AnnData, mask_var: Any) -> np.ndarray | None:
 
 def names_list(names: Any) -> list[Any]:
     return [] if names is None else [names] if np.isscalar(names) else list(names)
+
+
+def write_sparing(table: pd.DataFrame, name: str, values: Any) -> None:
+    """Write a result's column. One of the user's that has its name moves aside."""
+    if name in table.columns and not table[name].equals(pd.Series(values, table.index)):
+        aside = f"{name}_original"
+        while aside in table.columns:
+            aside += "_1"
+        table[aside] = table[name]
+        warnings.warn(
+            f"Your column {name!r} is now {aside!r}, since a result has that name. With key_added, results get others.",
+            stacklevel=2,
+        )
+    table[name] = values

@@ -109,7 +109,8 @@ def picked_by(adata: AnnData, inputs: Inputs, genes: np.ndarray) -> Source | Non
     found = [source for source in found if relevant.intersection(source.groupby)]
     for source in found + _merged_picks(found):
         favoured = _favoured_share(source, genes)
-        if favoured and not _is_variance_filter(adata, inputs.data, source, genes, favoured):
+        is_a_panel = bool((source.ranks[genes] == 1).all())  # no filter hits just those genes, though they vary most
+        if is_a_panel or (favoured and not _is_variance_filter(adata, inputs.data, source, genes, favoured)):
             return source
     return None
 

@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from .. import __version__
-from .columns import check_anndata
+from .columns import check_anndata, write_sparing
 from .options import Inputs
 from .outcomes import stored_outcome_columns
 
@@ -83,6 +83,17 @@ def stored_if_any(adata: AnnData, kind: str, key: str | None) -> Mapping[str, An
     """As it is, whether or not it still describes the object."""
     record = adata.uns.get(_slot(adata, kind, key))
     return record if _holds(record, kind) else None
+
+
+def write_obs(adata: AnnData, kind: str, key: str | None, columns: Mapping[str, Any]) -> None:
+    """Before the result is stored: the columns are ours already only if an earlier one is there."""
+    obs = adata.obs.copy(deep=False)
+    for name, values in columns.items():
+        if stored_if_any(adata, kind, key) is None:
+            write_sparing(obs, column_name(name, key), values)
+        else:
+            obs[column_name(name, key)] = values
+    adata.obs = obs
 
 
 def _check_same_samples(adata: AnnData, record: Mapping[str, Any]) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._data import Data
+from .columns import write_sparing
 from .options import Inputs
 
 SOURCES = "roughgenes_sources"
@@ -125,6 +126,9 @@ def _write(adata: AnnData, column: str, values: np.ndarray | None, note: dict[st
     if note is None:
         del adata.var[column]
     else:
+        if earlier is None and column in adata.var.columns:
+            adata.var = adata.var.copy()  # that of a view is not its own
+            write_sparing(adata.var, column, values)
         adata.var[column] = values
         notes[column] = note
     adata.uns[SOURCES] = notes

@@ -55,7 +55,9 @@ def _size_factors(adata: AnnData, layer: str | None) -> np.ndarray | None:
         return factors
     if (name := _spelling("size_factor", adata.obsm)) is not None and np.size(adata.obsm[name]) == adata.n_obs:
         return np.ravel(adata.obsm[name])
-    if (corrections := _numbers(adata.obs, "norm.factors")) is None:
+    if (corrections := _numbers(adata.obs, "norm.factors")) is None or (
+        corrections == 1
+    ).all():  # edgeR's, not yet computed
         return None
     libraries = _numbers(adata.obs, "lib.size")
     return corrections * (tally(as_matrix(values_of(adata, layer))).totals if libraries is None else libraries)

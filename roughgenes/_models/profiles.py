@@ -15,6 +15,7 @@ _N_DIFFERING = 100
 _N_VARIABLE = 300
 _N_FACTORS = 5  # of the variation inside the classes, which says nothing about a sample's kind
 _N_EXCESS = 10  # a class never seen shows in the few genes that it alone expresses
+_SPARSE = 0.25  # the share of zeros from which a change of scale is no shift of the logs
 _OFFSET = 0.3  # of the typical spread, added to each gene's
 _OWN_SPREAD_FROM = 20  # samples at which a class's own spread counts as much as the common one
 
@@ -47,7 +48,9 @@ class Profiles(Part, frozen=True):
     n_markers: int
     reference_means: np.ndarray
     reference_spreads: np.ndarray
-    exp_means: np.ndarray  # classes x genes: the means of the unlogged values, if no reference genes set the level
+    exp_means: (
+        np.ndarray
+    )  # classes x genes: the means of the unlogged values, for logs of sparse cells without reference genes
 
     def __post_init__(self) -> None:
         require_shape(self.means.shape, spreads=self.spreads)
@@ -72,7 +75,9 @@ class Profiles(Part, frozen=True):
         strengths, samples = np.linalg.eigh(residuals @ residuals.T)
         strong = np.flatnonzero(strengths > 1e-9)[::-1][: min(_N_FACTORS, len(values) // 6, values.shape[1] // 20)]
         factors = samples[:, strong].T @ residuals / np.sqrt(strengths[strong])[:, None]
-        exp_means = members @ _unlogged(values) / sizes if with_level else np.zeros(0)
+        exp_means = (
+            members @ _unlogged(values) / sizes if with_level and (values == 0).mean() > _SPARSE else np.zeros(0)
+        )
         wobble = reference.std(0)
         wobble += _OFFSET * np.median(wobble) + 1e-6 if len(wobble) else 0
         return cls(
@@ -98,6 +103,9 @@ class Profiles(Part, frozen=True):
         if reference.size:  # steady genes show a change of units most clearly
             shifts = (reference - self.reference_means) / self.reference_spreads
             checks["misfit"] = np.sqrt(np.nansum(shifts**2, 1) / np.maximum((shifts == shifts).sum(1), 1))
+        elif not self.exp_means.size:  # nothing removes a sample's brightness, so it has to be as in training
+            precision = known / self.spreads[nearest]
+            checks["level"] = (residuals * precision).sum(1) / ((precision**2).sum(1) + 1e-300)
         if self.factors.size:
             residuals = residuals - residuals @ self.factors.T @ self.factors
         n_excess = min(_N_EXCESS, values.shape[1])

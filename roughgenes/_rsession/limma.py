@@ -15,6 +15,8 @@ def _values(data: Data) -> np.ndarray:
     expression, everything = data.expression, np.arange(data.n_genes)
     if expression.kind == "intensities":
         return expression.normalized.matrix.columns(everything).astype(float) / np.log(2)
+    if expression.kind == "ct":
+        return expression.normalized.matrix.columns(everything)
     if expression.kind == "counts":  # voom refuses gaps, which lmFit takes
         return expression.filled.matrix.columns(everything)
     return expression.raw.columns(everything)

@@ -80,9 +80,8 @@ class Limits(Part, frozen=True):
         of_cohort = {pattern: self._off_scale(np.median(checks["slope"]), n_samples)}
         if self.level_spread is not None and "level" in checks:
             level = np.median(checks["level"])
-            cause = (
-                f"their values are {np.exp(level):.2g} times as high as in training, as after scaling to another total"
-            )
+            side = "higher" if level > 0 else "lower"
+            cause = f"their values are {side} than in training, as after scaling to another total"
             of_cohort[cause] = abs(level) > max(_LEAST_LEVEL, _margin(self.level_spread, n_samples))
         if self.misfit is not None and "misfit" in checks:
             excess = np.log(np.median(checks["misfit"]) / self.misfit + 1e-9)

@@ -11,7 +11,7 @@ from .. import rough
 from .._anndata.columns import gene_mask
 from .._anndata.leaks import picked_by
 from .._anndata.options import DataOptions, Inputs, Subject
-from .._anndata.records import DEPENDENCY, SELECTION, by_sample, check_target, column_name, store, stored_if_any, target
+from .._anndata.records import DEPENDENCY, SELECTION, by_sample, check_target, store, stored_if_any, target, write_obs
 from .._anndata.selection import stored_selector
 from .._anndata.sources import was_named
 from .._core.checks import check_number
@@ -85,7 +85,7 @@ def dependency(
     gamma = float(np.mean(~in_boundary))
     adata = target(adata, copy)
     codes = by_sample(in_boundary.astype(int), inputs.rows, -1)
-    adata.obs[column_name("region", key_added)] = pd.Categorical.from_codes(codes, ["positive", "boundary"])
+    write_obs(adata, DEPENDENCY, key_added, {"region": pd.Categorical.from_codes(codes, ["positive", "boundary"])})
     figures = {"dependency": gamma, "dependency_shuffled": float(shuffled), "radius": float(space.radius)}
     store(adata, DEPENDENCY, key_added, inputs, {"genes": adata.var_names[columns]}, **figures)
     return adata if copy else gamma

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .. import rough
 from .._anndata.options import DataOptions, Subject
-from .._anndata.records import ROUGH_VIEW, by_sample, check_target, column_name, store, target
+from .._anndata.records import ROUGH_VIEW, by_sample, check_target, store, target, write_obs
 from .._anndata.sources import note_picked
 from .._core.checks import check_count, check_number, check_size
 from .._core.progress import tracked
@@ -134,8 +134,8 @@ def rough_view(
     suspects = pd.DataFrame(samples, adata.obs_names[rows].rename(None))[suspect]
     suspects = suspects.astype({"label": "category", "neighbours": "category"})
     adata = target(adata, copy)
-    adata.obs[column_name("other_class_share", key_added)] = by_sample(share, rows, np.nan)
-    adata.obs[column_name("suspect", key_added)] = by_sample(suspect, rows, False)
+    columns = {"other_class_share": by_sample(share, rows, np.nan), "suspect": by_sample(suspect, rows, False)}
+    write_obs(adata, ROUGH_VIEW, key_added, columns)
     note_picked(adata, inputs, listed["column"].to_numpy(), "rg.tl.rough_view")
     tables = {"radii": table, "reducts": listed, "suspects": suspects}
     store(adata, ROUGH_VIEW, key_added, inputs, {"n_candidates": n_candidates}, **tables)
