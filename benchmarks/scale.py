@@ -2,13 +2,13 @@
 
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 import anndata as ad
 import h5py
 import numpy as np
 import pandas as pd
+from cells import log_normalized, scanpy_markers
 from jobs import illico
 from shapes import bulk, cells, public
 from timing import best_time, in_new_process
@@ -16,35 +16,18 @@ from timing import best_time, in_new_process
 import roughgenes as rg
 
 
-def _log_normalized(adata):
-    import scanpy as sc
-
-    adata = adata.copy()
-    sc.pp.normalize_total(adata)
-    sc.pp.log1p(adata)
-    return adata
-
-
-def _scanpy_markers(adata):
-    import scanpy as sc
-
-    warnings.simplefilter("ignore")
-    sc.tl.rank_genes_groups(adata, "label", method="wilcoxon")
-    return pd.DataFrame(adata.uns["rank_genes_groups"]["names"])
-
-
 def pbmc():
     counts = public("sc_pbmc_facs")
-    logged = _log_normalized(counts)
+    logged = log_normalized(counts)
     calls = {
         "Wilcoxon, from log values": lambda: rg.tl.distinctiveness(logged, "label"),
         "Wilcoxon, from counts": lambda: rg.tl.distinctiveness(counts, "label"),
         "illico": lambda: illico(logged),
-        "scanpy": lambda: _scanpy_markers(logged),
+        "scanpy": lambda: scanpy_markers(logged),
     }
     times = pd.Series({name: 1e3 * best_time(call) for name, call in calls.items()}, name="ms")
     counts.obs["split"] = np.where(np.arange(counts.n_obs) % 3, "train", "test")
-    markers = pd.unique(_scanpy_markers(logged[counts.obs["split"] == "train"].copy()).head(2).to_numpy().ravel())
+    markers = pd.unique(scanpy_markers(logged[counts.obs["split"] == "train"].copy()).head(2).to_numpy().ravel())
     accuracy = {}
     for name, options in {"panel": {"n_genes": 20}, "scanpy": {"methods": "all", "mask_var": markers}}.items():
         rg.tl.evaluate(counts, "label", cv="split", classifiers=["lda", "knn"], **options)
@@ -56,14 +39,15 @@ def _on_cells(job, path, backed):
     adata = ad.read_h5ad(path, backed="r" if backed else None)
     rg.tl.select(cells(600, 2000), "label", n_genes=3)  # loads the kernels
     if job == "scanpy Wilcoxon":
-        adata = _log_normalized(adata)
+        adata = log_normalized(adata)
     return {
         "PanelSelector(30)": lambda: rg.selectors.PanelSelector(30).fit(adata.X, adata.obs["label"]),
         "tl.snr": lambda: rg.tl.snr(adata, "label"),
         "tl.distinctiveness": lambda: rg.tl.distinctiveness(adata, "label"),
         "tl.independence": lambda: rg.tl.independence(adata, "label"),
+        "tl.markers": lambda: rg.tl.markers(adata, "label"),
         "tl.select": lambda: rg.tl.select(adata, "label", n_genes=30),
-        "scanpy Wilcoxon": lambda: _scanpy_markers(adata),
+        "scanpy Wilcoxon": lambda: scanpy_markers(adata),
     }[job]
 
 
@@ -94,6 +78,7 @@ def atlas():
             "tl.snr",
             "tl.distinctiveness",
             "tl.independence",
+            "tl.markers",
             "tl.select",
             "scanpy Wilcoxon",
         ]

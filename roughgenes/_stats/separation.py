@@ -31,6 +31,7 @@ _SHALLOW = 32  # so few best genes are found faster by insertion than by partiti
 LEAST_UNEXPLAINED = 1e-6  # of a gene's variance; the panel explains a copy of one of its genes wholly
 _MOST_CORRELATED_VALUES = 2**25  # 67,000 samples of the usual pool, which give a correlation to 0.004
 _FEWEST_CORRELATED_SAMPLES = 5000
+_LARGE_POOL = 2000  # genes; so little of a correlation is then believed that single precision will do
 
 
 class Caution(NamedTuple):
@@ -142,7 +143,8 @@ def within_class_correlations(matrix: Matrix, y: np.ndarray, moments: Moments, g
         residuals = as_dense(values[some]) - means[y[rows[some]]]
         if len(rows) < len(y):
             residuals *= np.sqrt(weights[some, None])
-        return residuals.T @ residuals
+        residuals = residuals.astype(np.float32 if len(genes) > _LARGE_POOL else float, copy=False)
+        return (residuals.T @ residuals).astype(float, copy=False)
 
     pieces = blocks(len(rows), max(512, len(genes) // 2))
     total: Any = sum(sum(run(products, pieces[wave])) for wave in blocks(len(pieces), 8))

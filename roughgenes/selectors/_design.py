@@ -21,8 +21,10 @@ _CHEAP = 4  # times the load that each gene could have if all had the same
 
 def family_members(data: Data, families: Any) -> np.ndarray:
     """By gene. Families that match nothing are refused, since the genes then most likely lack their symbols."""
-    names = data.expression.genes
-    members = in_families(pd.Index(range(data.n_genes)) if names is None else names, families)
+    names = pd.RangeIndex(data.n_genes) if data.expression.genes is None else data.expression.genes
+    if np.ndim(families) == 2:
+        return names.isin([gene for _, gene in families])
+    members = in_families(names, families)
     if len(families) and not members.any():
         raise ValueError(
             f"exclude_families={families!r} matches no gene. It needs human or mouse gene symbols; "

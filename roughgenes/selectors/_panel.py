@@ -96,9 +96,11 @@ class PanelSelector(Selector):
     max_load
         The largest share of any class's counts that the whole panel may take, such as 0.05. It needs counts.
     exclude_families
-        Any of ``"ribosomal"``, ``"mitochondrial"`` and ``"hemoglobin"``, by human or mouse symbols.
+        Any of ``"ribosomal"``, ``"mitochondrial"`` and ``"hemoglobin"``, by human or mouse symbols; or
+        (family, gene) pairs. `roughgenes.tl.select` also finds the symbols in ``var``.
     coarse
-        Each class's broader class, as a dict or as pairs. Telling those apart then counts as much as the classes do.
+        Each class's broader class, as a dict or as pairs; in `roughgenes.tl.select`, also a column of ``obs``.
+        Telling the broader classes apart then counts as much as telling the classes apart.
 
     Examples
     --------
@@ -113,7 +115,7 @@ class PanelSelector(Selector):
     min_expression: float | None = None
     max_expression: float | None = None
     max_load: float | None = None
-    exclude_families: str | Sequence[str] | None = None
+    exclude_families: Any = None
     coarse: Any = None
 
     def _check_parameters(self) -> None:

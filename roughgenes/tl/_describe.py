@@ -15,7 +15,7 @@ from ..selectors import Choice, Selector
 
 _MOST_SAMPLES = 2000  # the curve only describes the panel, and its cost is quadratic
 _LONG_PANEL = 128  # genes; the cost also grows with these, so a longer panel gets fewer samples...
-_FEWEST_SAMPLES = 500  # ...down to so many
+_FEWEST_SAMPLES = 300  # ...down to so many
 _CHOSEN_ANEW_UP_TO = 1000  # samples; among more, choosing the genes gains next to nothing on noise
 _N_SHUFFLES = 3
 
