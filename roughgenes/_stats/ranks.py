@@ -14,7 +14,7 @@ from .._core.progress import tracked
 from .._core.threads import blocks, gene_blocks, run
 
 _KEYS_OF_A_SORT = 2**15  # they stay in cache
-_VALUES_OF_A_PASS = 170_000_000  # 0.7 GB, of a matrix that is read anew for each block of genes
+_VALUES_OF_A_PASS = 145_000_000  # 0.6 GB, of a matrix that is read anew for each block of genes
 
 
 @kernel

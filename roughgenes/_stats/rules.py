@@ -14,7 +14,7 @@ from .order import comparable
 _BINS = 64  # cuts that are tried between 0 and a gene's, or a sum's, highest value
 _DIGITS = 3  # of a gate's cuts, which are judged as they are printed
 MOST_MARKERS = 4
-_LEAST_MARKER_GAIN = 0.05  # in the mean of F-score and average precision
+_LEAST_MARKER_GAIN = 0.075  # in the mean of F-score and average precision
 MOST_CONDITIONS = 3
 _LEAST_CONDITION_GAIN = 0.015  # in F-score
 _LENIENCY = 2  # times beta, while a gate grows: a strict first cut would leave the next gene nothing to mend
