@@ -84,8 +84,8 @@ def marker_genes(adata: AnnData, *, symbols: bool = False, key: str | None = Non
 def gates(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """A gate of up to three genes for each cell type, such as ``CD3D > 0.85 and CD8B < 0.4``.
 
-    The cuts are on log values: yours if you gave log-normalised ones, and for counts those of
-    `roughgenes.pp.Normalizer`.
+    The cuts are on the values of ``rg.pp.Normalizer().fit_transform(X, labels)``. Those are your own if you gave
+    log-normalised ones.
 
     Parameters
     ----------
