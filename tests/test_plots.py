@@ -20,6 +20,7 @@ import roughgenes as rg
 
 OF_PANEL_GENES = ["dependency", "expression", "heatmap", "samples"]
 OF_ALL_GENES = ["scores", "snr", "sorted_scores", "volcano"]
+OF_ONE_STUDYS_CLASSES = [*OF_PANEL_GENES, *OF_ALL_GENES, "evaluation", "frequency"]
 
 
 @pytest.fixture(autouse=True)
@@ -208,7 +209,7 @@ def reloaded(adata, tmp_path_factory):
     return ad.read_h5ad(path, backed="r")
 
 
-@pytest.mark.parametrize("name", rg.pl.__all__)
+@pytest.mark.parametrize("name", OF_ONE_STUDYS_CLASSES)
 def test_the_same_picture_after_saving_and_no_global_change(adata, reloaded, name):
     plot, settings = getattr(rg.pl, name), dict(matplotlib.rcParams)
     first, second = (plt.figure(figsize=(5, 4)).add_subplot() for _ in range(2))
@@ -226,7 +227,7 @@ def crowded():
     return analysed(simulated(14, 8, gene="_$x^$" + long, label="_$y^$" + long), n_genes=50)
 
 
-@pytest.mark.parametrize("name", rg.pl.__all__)
+@pytest.mark.parametrize("name", OF_ONE_STUDYS_CLASSES)
 def test_many_long_names_stay_text_inside_the_figure_and_apart(crowded, name):
     ax = getattr(rg.pl, name)(crowded)
     ax.figure.savefig(BytesIO(), format="raw")

@@ -39,8 +39,8 @@ def independence_columns(data: Data, weight: str, *, exact: bool = False) -> Col
         apart[genes] = correlations.sampled_independence(*arguments, rows)
         data.notes.append(
             f"For independence, each gene's closest partners were sought in {len(rows):,} of the {data.n_samples:,} "
-            "samples and then measured in all, so a value can be too high: by 0.01 to 0.03 on average, and by up to 0.4 "
-            "for rare genes. rg.tl.independence is exact."
+            "samples and then measured in all, so a value can be too high: by 0.01 to 0.03 on average, and by up to "
+            "0.4 for rare genes. rg.tl.independence is exact."
         )
     return {"distinctiveness": distinct, "independence": apart, "score": distinct * apart}
 
