@@ -233,3 +233,19 @@ def test_directions_against_the_rest():
     data = gated(*logs(n=120, k=4, n_signal=3, effect=np.array([4, 4, -4])))
     assert direction_columns(data, np.arange(3), None)["direction"].tolist() == ["up", "up", "down"]
     assert direction_columns(data, np.arange(3), "0")["direction"].tolist() == ["down", "up", "down"]
+
+
+def test_select_and_evaluate_read_the_design_from_the_object(tmp_path):
+    adata = cells()
+    first = chosen(adata, n_genes=6)[0]
+    assert set(rg.get.panel(adata)["direction"]) == {"up"}
+    adata.var["symbol"] = ["RPL3" if gene == first else gene.upper() for gene in adata.var_names]
+    broader = {f"T/{code}": "ab"[code % 2] for code in range(6)}
+    adata.obs["lineage"] = adata.obs["label"].map(broader)
+    genes = chosen(adata, n_genes=6, exclude=[first], coarse=list(broader.items()))
+    for coarse in ("lineage", broader):
+        assert chosen(adata, n_genes=6, exclude_families="ribosomal", coarse=coarse) == genes
+        adata.write_h5ad(tmp_path / "cells.h5ad")
+    assert rg.Panel.from_adata(ad.read_h5ad(tmp_path / "cells.h5ad")).genes == genes
+    rg.tl.evaluate(adata, "label", n_genes=6, exclude_families="ribosomal", coarse="lineage")
+    assert first not in rg.get.frequency(adata)["gene"].tolist()

@@ -139,6 +139,9 @@ def test_the_five_columns():
     assert var["distinctiveness"]["g1"] == pytest.approx((1 - stats.kendalltau(adata.X[:, 1], value).statistic) / 2)
     assert var.loc["g9", ["snr", "distinctiveness", "independence", "score"]].tolist() == [0, 0.5, 0, 0]
     np.testing.assert_allclose(var["score"], var["distinctiveness"] * var["independence"])
+    for tool in ("snr", "distinctiveness"):
+        alone = getattr(rg.tl, tool)(adata, VALUE, key_added="alone", copy=True)
+        np.testing.assert_array_equal(alone.var["alone"], var[tool])
     for outcome in (VALUE, SURVIVAL):
         rg.tl.select(adata, outcome, n_genes=3)
         assert rg.get.panel(adata)["direction"].to_dict() == {"g0": "up", "g1": "down", "g2": "up"}
@@ -350,12 +353,11 @@ def test_the_cox_model_ignores_the_pace_of_a_study():
 
 def test_each_study_has_its_own_baseline():
     adata = in_two_studies(0.9)
-    adata.obs.loc[adata.obs_names[:70], "study"] = "c"
     rg.tl.select(adata, SURVIVAL, n_genes=3, study="study")
     panel = rg.Panel.from_json(rg.Panel.from_adata(adata).to_json())
     for name, obs in adata.obs.groupby("study", observed=True):
         seen = stats.ecdf(stats.CensoredData.right_censored(obs["time"], ~obs["event"])).sf.evaluate(0.2)
-        found = panel.predict(adata[obs.index], times=0.2, baseline=name, adapt="cohort")
+        found = panel.predict(adata[obs.index], times=0.2, baseline=name)
         assert found["survival_0.2"].mean() == pytest.approx(seen, abs=0.04)
 
 

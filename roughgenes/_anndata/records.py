@@ -16,7 +16,14 @@ SELECTION = "roughgenes"
 EVALUATION = "roughgenes_evaluation"
 DEPENDENCY = "roughgenes_dependency"
 ROUGH_VIEW = "roughgenes_rough_view"
-_WRITTEN_BY = {SELECTION: "select", EVALUATION: "evaluate", DEPENDENCY: "dependency", ROUGH_VIEW: "rough_view"}
+MARKERS = "roughgenes_markers"
+_WRITTEN_BY = {
+    MARKERS: "markers",
+    SELECTION: "select",
+    EVALUATION: "evaluate",
+    DEPENDENCY: "dependency",
+    ROUGH_VIEW: "rough_view",
+}
 
 
 def column_name(name: str, key: str | None) -> str:

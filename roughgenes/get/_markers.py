@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata.markers import MARKERS
-from .._anndata.records import gene_columns, stored
+from .._anndata.records import MARKERS, gene_columns, stored
 from ._symbols import add_symbols
 
 

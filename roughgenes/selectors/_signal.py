@@ -12,11 +12,12 @@ from .._core.threads import gene_blocks, run
 from .._data import Classes, Data, Graded, Outcome
 from .._data.covariates import orthonormal_basis
 from .._stats.association import signal_to_noise
-from .._stats.moments import Moments, class_moments
+from .._stats.moments import Moments
 from .._stats.order import best_first, by_first_appearance, canonical_samples, comparable, evenly_spaced
 from .._stats.permutations import in_each_study, shuffled_labels, shuffled_values
 from .._stats.scaling import scaled
 from .._stats.separation import OFFSET
+from .._stats.sums import group_sums
 
 DOUBTFUL = 0.05  # above this p-value, every method warns
 HOPELESS = 0.2  # above this, `panel` chooses no genes by itself
@@ -93,7 +94,7 @@ class _Units:
 
     def _scaled(self, genes: np.ndarray) -> np.ndarray:
         if len(self.samples) < len(self.unit):
-            values = class_moments(self.matrix.keep_genes(genes), self.unit).means
+            values = group_sums(self.matrix.keep_genes(genes), self.unit) / np.bincount(self.unit)[:, None]
             deviation, order = values.std(0), None
         else:
             values = self.matrix.columns(genes)

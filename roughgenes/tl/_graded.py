@@ -7,12 +7,26 @@ import pandas as pd
 from anndata import AnnData
 
 from .._anndata.options import Inputs
-from .._data import Graded
+from .._data import Data, Graded
 from .._stats.association import signal_to_noise
 from .._stats.concordance import gene_concordance
-from .._stats.independence import independence
 from ..selectors import Choice, Selector
+from ._scores import gene_distinctiveness, gene_snr, independence_columns
 from ._select import Description, describe
+
+
+@gene_snr.register
+def _snr(outcome: Graded, data: Data) -> np.ndarray:
+    return signal_to_noise(outcome.correlations(data.logged, data.design)) * data.eligible
+
+
+@gene_distinctiveness.register
+def _distinctiveness(outcome: Graded, data: Data, weight: str) -> np.ndarray:
+    if weight != "wilcoxon":
+        raise ValueError(f"weight={weight!r} needs classes, but the outcome is {outcome.kind}.")
+    time, event = outcome.as_times
+    concordance = gene_concordance(data.logged.matrix, time, event, data.design.studies)
+    return np.where(data.eligible, np.maximum(concordance, 1 - concordance), 0.5)
 
 
 @describe.register
@@ -21,23 +35,8 @@ def _describe_graded(
 ) -> Description:
     if reference is not None:
         raise ValueError(f"reference= names a class, but the outcome is {outcome.kind}.")
-    if weight != "wilcoxon":
-        raise ValueError(f"weight={weight!r} needs classes, but the outcome is {outcome.kind}.")
     data = inputs.data
-    view = data.logged
-    correlations = outcome.correlations(view, data.design) * data.eligible
-    time, event = outcome.as_times
-    concordance = gene_concordance(view.matrix, time, event, data.design.studies)
-    distinct = np.where(data.eligible, np.maximum(concordance, 1 - concordance), 0.5)
-    genes = np.flatnonzero(data.eligible)
-    apart = np.zeros(data.n_genes)
-    apart[genes] = independence(data.given.matrix, genes, data.given.moments, distinct[genes])
-    scores = {
-        "snr": signal_to_noise(correlations),
-        "distinctiveness": distinct,
-        "independence": apart,
-        "score": distinct * apart,
-    }
-    chosen = correlations[choice.genes]
+    scores = {"snr": gene_snr(outcome, data), **independence_columns(data, weight)}
+    chosen = outcome.correlations(data.logged, data.design)[choice.genes]
     panel = pd.DataFrame({"correlation": chosen, "direction": pd.Categorical(np.where(chosen < 0, "down", "up"))})
     return Description(scores, panel, {}, np.nan)

@@ -11,10 +11,9 @@ from anndata import AnnData
 
 from .._anndata.columns import names_list
 from .._anndata.leaks import clean_lists, gene_sets, note_lists, refuse_leaks
-from .._anndata.markers import MARKERS
 from .._anndata.options import DataOptions, Subject
 from .._anndata.outcomes import ordered_classes
-from .._anndata.records import check_target, store, target
+from .._anndata.records import MARKERS, check_target, store, target
 from .._anndata.sources import note_picked
 from .._anndata.symbols import gene_symbols
 from .._core.checks import CannotEstimate, check_count, check_number, listing

@@ -1,6 +1,7 @@
 """Scores of single genes, written to `var`."""
 
 from collections.abc import Callable, Sequence
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._anndata.options import DataOptions, Groupby
 from .._anndata.records import check_target, column_name, target
 from .._anndata.sources import write_scores
 from .._core.threads import threads
-from .._data import Data
+from .._data import Data, Outcome
 from .._stats import independence as correlations
 from .._stats import weights
 from .._stats.subset import subset
@@ -20,14 +21,20 @@ _EXACT_UP_TO = 10_000  # samples; with more, independence would take nearly all 
 _PARTNERS_FROM = 3000  # samples
 
 
-def _distinctiveness(data: Data, weight: str) -> np.ndarray:
+@singledispatch
+def gene_snr(outcome: Outcome, data: Data) -> np.ndarray:
+    return data.snr
+
+
+@singledispatch
+def gene_distinctiveness(outcome: Outcome, data: Data, weight: str) -> np.ndarray:
     result = weights.distinctiveness(data.given.matrix, data.given.moments, data.y, weight)
     lowest = 0.5 if weight == "wilcoxon" and len(data.classes.names) == 2 else 0
     return np.where(data.eligible, result, lowest)
 
 
 def independence_columns(data: Data, weight: str, *, exact: bool = False) -> Columns:
-    distinct = _distinctiveness(data, weight)
+    distinct = gene_distinctiveness(data.outcome, data, weight)
     genes = np.flatnonzero(data.eligible)
     view = data.given
     arguments = (view.matrix, genes, view.moments, distinct[genes])
@@ -35,7 +42,7 @@ def independence_columns(data: Data, weight: str, *, exact: bool = False) -> Col
     if exact or data.n_samples <= _EXACT_UP_TO or not len(genes):
         apart[genes] = correlations.independence(*arguments)
     else:
-        rows = subset(view.matrix, view.moments, data.y, _PARTNERS_FROM).rows
+        rows = subset(view.matrix, view.moments, data.outcome.groups, _PARTNERS_FROM).rows
         apart[genes] = correlations.sampled_independence(*arguments, rows)
         data.notes.append(
             f"For independence, each gene's closest partners were sought in {len(rows):,} of the {data.n_samples:,} "
@@ -84,7 +91,7 @@ def snr(
         layer=layer,
         mask_var=mask_var,
     )
-    return _score(adata, options, lambda data: {key_added or "snr": data.snr}, copy, n_jobs)
+    return _score(adata, options, lambda data: {key_added or "snr": gene_snr(data.outcome, data)}, copy, n_jobs)
 
 
 def distinctiveness(
@@ -108,7 +115,7 @@ def distinctiveness(
     """
 
     def compute(data: Data) -> Columns:
-        return {key_added or "distinctiveness": _distinctiveness(data, weight)}
+        return {key_added or "distinctiveness": gene_distinctiveness(data.outcome, data, weight)}
 
     check_target(adata, key_added, copy)
     options = DataOptions(

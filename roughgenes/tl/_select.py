@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._anndata.design import plain_design
 from .._anndata.leaks import clean_lists, gene_sets, note_lists
 from .._anndata.options import DataOptions, Groupby, Inputs, Subject
 from .._anndata.outcomes import reference_class
@@ -48,9 +49,12 @@ def _describe_classes(
     outcome: Classes, adata: AnnData, inputs: Inputs, selector: Selector, choice: Choice, weight: str, reference: Any
 ) -> Description:
     data = inputs.data
+    is_against_rest = reference is None and len(outcome.names) > 2
     reference = reference_class(adata.obs[inputs.outcome.names[0]], outcome, reference)
     dependencies, radius = dependency_columns(data, selector, choice)
-    panel = pd.DataFrame(dependencies).join(direction_columns(data, choice.genes, reference))
+    panel = pd.DataFrame(dependencies).join(
+        direction_columns(data, choice.genes, None if is_against_rest else reference)
+    )
     return Description({"snr": data.snr, **independence_columns(data, weight)}, panel, {"reference": reference}, radius)
 
 
@@ -103,7 +107,8 @@ def select(
     classes
         Compare only these classes.
     reference
-        The class that ``direction`` in `roughgenes.get.panel` refers to; by default the first category.
+        The class that ``direction`` in `roughgenes.get.panel` refers to. By default it is the first category of
+        two; among more, a direction is that of the few classes that the gene sets apart, against the rest.
     subject
         The column of patients or donors. None finds one by its name and values; False takes none.
     study
@@ -139,7 +144,7 @@ def select(
     random_state
         Seeds K-means and the shuffling of labels.
     params
-        The method's own parameters, such as ``radius``; see its class in `roughgenes.selectors`.
+        The method's own parameters, such as ``radius`` or ``max_load``; see its class in `roughgenes.selectors`.
 
     Returns
     -------
@@ -157,6 +162,7 @@ def select(
     """
     check_target(adata, key_added, copy)
     check_choice("weight", weight, WEIGHTS)
+    params = plain_design(adata, groupby, params)
     selector = by_name(method, n_genes=n_genes, include=include, exclude=exclude, random_state=random_state, **params)
     if "weight" in selector.get_params():
         selector.set_params(weight=weight)
