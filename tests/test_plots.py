@@ -21,6 +21,7 @@ import roughgenes as rg
 OF_PANEL_GENES = ["dependency", "expression", "heatmap", "samples"]
 OF_ALL_GENES = ["scores", "snr", "sorted_scores", "volcano"]
 OF_ONE_STUDYS_CLASSES = [*OF_PANEL_GENES, *OF_ALL_GENES, "evaluation", "frequency"]
+OF_ONE_STUDYS_CLASSES += ["calibration", "class_scores", "confusion", "roc"]
 
 
 @pytest.fixture(autouse=True)
@@ -235,7 +236,7 @@ def test_many_long_names_stay_text_inside_the_figure_and_apart(crowded, name):
     assert whole.contains(outer.x0, outer.y0) and whole.contains(outer.x1, outer.y1)
     assert ax.bbox.width / ax.figure.dpi > 3.5
     names = [text for text in ax.figure.findobj(Text) if text.get_text().startswith("_$") and text.get_visible()]
-    assert bool(names) == (name not in ("snr", "evaluation"))
+    assert bool(names) == (name not in ("snr", "evaluation", "calibration"))
     boxes = [text.get_window_extent().padded(-0.5) for text in names if text.get_rotation() != 45]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 

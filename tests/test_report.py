@@ -15,6 +15,7 @@ from scipy import sparse
 
 import roughgenes as rg
 from roughgenes._anndata import values
+from roughgenes._report.page import Text
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
@@ -37,20 +38,33 @@ def simulated(sizes=(15, 15), effect=1.2):
 
 @pytest.fixture
 def written(tmp_path, monkeypatch):
-    """The page's HTML, without the slow figures unless they are asked for."""
+    """The page's HTML, with the names of the slow figures in their place unless they are asked for."""
 
     def write(adata, figures=False, **options):
         if not figures:
-            monkeypatch.setattr("roughgenes._report.figures", lambda _: "")
+            for module in ("results", "selection", "validation"):
+                monkeypatch.setattr(f"roughgenes._report.{module}.figure", lambda plot, *_, **__: Text(plot.__name__))
         rg.report(adata, tmp_path / "report.html", **options)
         return (tmp_path / "report.html").read_text(encoding="utf-8")
 
     return write
 
 
-def rows(page, section):
-    body = re.search(f'<section id="{section}">(.*?)</section>', page)[1]
-    return [re.findall("<td[^>]*>(.*?)</td>", row) for row in re.findall("<tr>(<td.*?)</tr>", body)]
+def section(page, name):
+    found = re.search(f'<section id="{name}">(.*?)</section>', page, re.DOTALL)
+    return unescape(found[1]) if found else ""
+
+
+def rows(page, name):
+    return [re.findall("<td[^>]*>(.*?)</td>", row) for row in re.findall("<tr>(<td.*?)</tr>", section(page, name))]
+
+
+def plots(page):
+    return set(re.findall(r'<p class="text">(\w+)</p>', page))
+
+
+def as_written(table):
+    return {row.metric: f"{row.estimate:z.2f} ({row.low:z.2f} to {row.high:z.2f})" for row in table.itertuples()}
 
 
 def alerts(page):
@@ -79,13 +93,109 @@ def test_the_estimate_repeats_the_stored_call(written, tmp_path, method, n_genes
     rg.tl.evaluate(adata, "label", methods=method, n_genes=n_genes, n_repeats=3, **settings, **own)
     expected = [rg.get.evaluation(adata, key=key).iloc[0] for key in (None, "baseline")]
     assert [row[1:3] for row in rows(page, "accuracy")] == [[f"{e.mean_genes:.2f}", interval(e)] for e in expected]
-    assert f"<strong>{expected[0].balanced_accuracy:.2f} (95%" in page
+    assert f"Balanced accuracy <strong>{expected[0].balanced_accuracy:.2f}<" in page
     assert [row[1] for row in rows(page, "panel")] == genes
     assert rows(page, "data") == [["a", "20"], ["b", "20"]]
     wrong = rg.get.predictions(adata).query("not correct")["sample"].value_counts().to_dict()
-    assert {row[0]: int(row[3]) for row in rows(page, "misclassified-samples")[2:]} == wrong
+    assert {row[0]: int(row[3]) for row in rows(page, "misclassified-samples")} == wrong
     assert {"covariates", "subject", *own} <= {row[0] for row in rows(page, "methods")}
     assert f"roughgenes {rg.__version__}" in page and f"numpy {np.__version__}" in page
+
+
+def test_it_is_about_the_panel_with_the_same_options(written):
+    adata = simulated((40, 25), effect=0.8)
+    adata.obs["batch"] = np.where(np.arange(65) % 4, "early", "late")
+    adata.uns["roughgenes_read_notes"] = np.array(["Genes were taken to be in <rows>."], object)
+    adata.X[0, 9] = np.nan
+    aim, model = {"specificity": 0.8, "prevalence": 0.1}, {"reference_genes": ["g50", "g51"]}
+    rg.tl.select(adata, "label", n_genes=3, reference="b")
+    page = written(adata, **aim, **model)
+    assert re.findall('<section id="(.*?)"', page)[:4] == ["performance", "panel", "formula", "data"]
+    assert plots(page) == {"roc", "class_scores", "calibration", "heatmap"}
+
+    rg.tl.evaluate(adata, "label", n_genes=3, n_repeats=3, **model)
+    shown, expected = {row[0]: row[1:] for row in rows(page, "performance")}, as_written(rg.get.metrics(adata, **aim))
+    assert [shown[name][0] for name in ("AUC", "Sensitivity", "Positive predictive value")] == [
+        expected[name] for name in ("auc", "sensitivity", "ppv")
+    ]
+    counts = rg.get.confusion(adata, **aim).set_index(["label", "predicted"])["count"]
+    assert shown["a"] == [f"{counts['a', called] / 3:.1f}" for called in "ba"]
+    assert "“a” counts as positive" in page and "specificity of 0.8" in section(page, "methods")
+    panel = rg.Panel.from_adata(adata, **aim, **model)
+    assert all(line in section(page, "formula") for line in panel.formula().splitlines()[2:])
+    assert [row[5] for row in rows(page, "panel")] == [f"{one:.3g}" for one in panel.coefficients["coefficient"][:3]]
+    assert rows(page, "data")[2:] == [["early", "30", "18"], ["late", "10", "7"]]
+    assert "in <rows>." in section(page, "data") and "Missing values are imputed" in section(page, "data")
+
+
+@pytest.mark.parametrize(
+    ("method", "published"), [("disind", {"scores", "sorted_scores"}), ("gsnrs", {"snr", "dependency", "samples"})]
+)
+def test_a_publications_figures_come_with_its_method(written, method, published):
+    rg.tl.select(adata := simulated(), "label", method=method, n_genes=3)
+    assert plots(written(adata)) == {"roc", "class_scores", "calibration", "heatmap", *published}
+
+
+def with_outcomes():
+    adata, rng = simulated((40, 40)), np.random.default_rng(1)
+    adata.X += np.linspace(6, 10, 60)
+    adata.obs["value"] = adata.X[:, 0] + rng.normal(0, 0.5, 80)
+    adata.obs["time"] = rng.exponential(np.exp(6 - adata.obs["value"]))
+    adata.obs = adata.obs.assign(event=rng.random(80) < 0.8, age=rng.normal(size=80), site=np.arange(80) % 2)
+    return adata
+
+
+OUTCOMES = [
+    ("label", "balanced_accuracy", "Balanced accuracy"),
+    (rg.Survival("time", "event"), "concordance", "Harrell's C"),
+    (rg.Continuous("value"), "r2", "R\N{SUPERSCRIPT TWO}"),
+]
+
+
+@pytest.mark.parametrize(("outcome", "metric", "name"), OUTCOMES)
+@pytest.mark.parametrize("options", [{"study": "site"}, {"clinical": "age"}, {"normalize": "ranks"}])
+def test_every_outcome_and_design_shows_what_evaluate_gives(written, outcome, metric, name, options):
+    adata = with_outcomes()
+    rg.tl.select(adata, outcome, n_genes=3, **options)
+    page = written(adata)
+    rg.tl.evaluate(adata, outcome, n_genes=3, n_repeats=None if "study" in options else 3, **options)
+    shown = {row[0]: row[1:] for row in rows(page, "performance")}
+    assert shown[name][0] == as_written(rg.get.metrics(adata))[metric]
+    assert len(rows(page, "panel")) == 3 and "The weighted sum" in page
+    if "study" in options:
+        by_study = rg.get.metrics(adata, by="study").query("study == '1'")
+        assert as_written(by_study)[metric] in shown["1"] and "forest" in plots(page)
+        assert "leaving out each of 2 studies" in page
+    if "clinical" in options:
+        assert [row[0] for row in rows(page, "accuracy")] == ["panel + clinical", "clinical", "panel"]
+        pair = rg.get.comparison(adata, metric="auc" if outcome == "label" else None).iloc[1]
+        assert f"from “clinical”: {-pair.difference:.2f} ({-pair.difference_high:.2f} to" in page
+        assert ("decision_curve" in plots(page)) == (outcome == "label")
+
+
+@pytest.mark.parametrize(("outcome", "metric", "name"), OUTCOMES)
+def test_a_validation_has_a_page_of_its_own(written, outcome, metric, name):
+    adata = with_outcomes()
+    panel = rg.Panel.from_adata(rg.tl.select(adata[::2], outcome, n_genes=3, copy=True))
+    cohort = adata[[0, *range(1, 80, 2)]].copy()
+    cohort.obs.loc["s1", ["label", "time", "value"]] = np.nan
+    with pytest.warns(UserWarning, match="no validation|left out"):
+        validation = panel.validate(cohort, outcome)
+    page = written(validation, figures=True)
+    assert "This is no validation" in alerts(page) and "<img" in page
+    assert {row[0]: row[1] for row in rows(page, "performance")}[name] == as_written(validation)[metric]
+    assert rows(page, "data") == [["Used", "40"], ["Left out: no outcome", "1"], ["s1", "no outcome"]]
+    with pytest.raises(ValueError, match="validate"):
+        written(validation, prevalence=0.1)
+
+
+def test_a_validation_on_one_class(written):
+    adata = with_outcomes()
+    panel = rg.Panel.from_adata(rg.tl.select(adata[::2], "label", n_genes=3, copy=True))
+    shown = {
+        row[0]: row[1] for row in rows(written(panel.validate(adata[41::2], "label"), figures=True), "performance")
+    }
+    assert shown["AUC"] == shown["Specificity"] == "not estimable" != shown["Sensitivity"]
 
 
 def test_subject_false_is_kept(written):
@@ -126,7 +236,7 @@ def test_a_class_of_two_gets_the_reason(written):
     rg.tl.select(adata, "label", n_genes=2)
     page = written(adata, figures=True)
     assert "no estimate of accuracy. Class 'b' has 2 samples, too few" in alerts(page)
-    assert (len(rows(page, "panel")), page.count("<img"), "<strong>" in page) == (2, 7, False)
+    assert (len(rows(page, "panel")), page.count("<img"), "<strong>" in page) == (2, 1, False)
 
 
 def test_genes_picked_by_the_labels_get_no_estimate(written):
@@ -177,7 +287,7 @@ def test_an_empty_panel(written):
     page = written(adata, figures=True)
     assert "The panel is empty" in alerts(page)
     assert [row[:2] for row in rows(page, "accuracy")] == [["nrs", "0.00"], ["top SNR", "10.00"]]
-    assert page.count("<img") == 4
+    assert page.count("<img") == 0
 
 
 def test_a_failure_leaves_the_old_file(tmp_path):
@@ -225,8 +335,9 @@ def test_in_a_browser_nothing_is_fetched_and_hostile_names_stay_text(written, se
         assert page.title() == f"Gene panel for {HOSTILE[0]}"
         assert page.locator("#panel td:nth-child(2)").all_text_contents() == HOSTILE
         assert page.locator("#data td:first-child").all_text_contents() == sorted(HOSTILE[1:3])
+        assert HOSTILE[0] in page.locator("#formula pre").first.text_content()
         assert HOSTILE[1] in page.locator("#misclassified-samples td:first-child").last.text_content()
         assert page.locator("script, body link, [onerror]").count() == 0
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 200)") == [True] * 9
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 200)") == [True] * 4
     assert [url for url in requests if not url.startswith("data:")] == [f"{address}/report.html"]
     assert asked == ["/report.html"]

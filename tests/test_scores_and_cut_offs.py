@@ -67,6 +67,19 @@ def test_a_locked_cut_off_gives_what_was_asked_for(aim, label):
     assert 0.87 < np.mean(reached) < 0.95
 
 
+@pytest.mark.parametrize("clinical", [None, "age"])
+def test_a_cut_off_holds_though_the_panel_is_surer_than_its_folds(clinical):
+    """Near noise, the scale of the scores differs widely from one model to the next."""
+    reached = []
+    for seed in range(12):
+        adata = annotated(*logs(seed, n=900, p=200, effect=0.25), age=np.random.default_rng(seed).normal(size=900))
+        panel = rg.Panel.from_adata(selected(adata[:120], clinical=clinical), specificity=0.9)
+        reached.append(
+            (panel.predict(adata[120:][adata.obs["label"][120:] == "class0"])["predicted"] == "class0").mean()
+        )
+    assert np.sqrt(np.mean((np.array(reached) - 0.9) ** 2)) < 0.06
+
+
 def test_a_prevalence_shifts_the_odds():
     adata = selected(annotated(*logs(effect=1)))
     even, rare = (rg.Panel.from_adata(adata, prevalence=share).predict(adata) for share in (None, 0.07))

@@ -10,17 +10,18 @@ from anndata import AnnData
 
 from .._data import Classes, Data
 from .._data.studies import kind_of
-from .._models.linear import LinearLearner
 from .._models.plans import from_text, to_text
+from .._stats.uncertainty import Resampling
 from .._validation.by_study import study_table
+from .._validation.calls import Calls
 from .._validation.folds import HeldOut
 from .._validation.summary import frequency_table, summarise
-from .._validation.thresholds import Aim, thresholds_by_fold
+from .._validation.thresholds import Aim, positive_class, thresholds_by_fold
+from .learner import saved_learner
 from .matching import ids_digest
 from .options import DataOptions, Inputs
 from .outcomes import reference_class
 from .records import EVALUATION, SELECTION, storable, store, stored_if_any
-from .symbols import findable
 
 
 def reference_params(adata: AnnData, inputs: Inputs, reference: Any) -> dict[str, str]:
@@ -55,6 +56,13 @@ def _recipe(adata: AnnData, held_out: HeldOut) -> dict[str, Any]:
     return {"recipe": recipe if data.mask is None else {**recipe, "mask": data.mask}}
 
 
+def _of_studies(held_out: HeldOut) -> dict[str, Any]:
+    if held_out.studies is None:
+        return {}
+    data: Any = held_out.data
+    return {"by_study": study_table(held_out), "study": held_out.studies, "study_names": np.unique(data.studies)}
+
+
 def store_evaluation(
     adata: AnnData, key: str | None, inputs: Inputs, held_out: HeldOut, params: Mapping[str, Any], **columns: np.ndarray
 ) -> Mapping[str, Any]:
@@ -62,31 +70,64 @@ def store_evaluation(
     table, measures = summarise(held_out)
     frequency = frequency_table(held_out)
     frequency["gene"] = pd.Categorical(adata.var_names[frequency["column"]])
-    n_tested = [len(split.test) for split in held_out.splits]
     return store(
         adata,
         EVALUATION,
         key,
         inputs,
-        {"protocol": "honest", **params, "n_splits": len(n_tested)},
+        {"protocol": "honest", **params, "n_splits": len(held_out.splits)},
         kind=kind_of(inputs.data),
         table=table.assign(**columns),
         frequency=frequency,
         samples=adata.obs_names[inputs.rows].to_numpy(object),
         tested=asdict(held_out.resampling),
-        fold=np.repeat(np.arange(1, len(n_tested) + 1), n_tested),
+        fold=held_out.folds,
         **measures.stored,
         **_recipe(adata, held_out),
-        **({} if inputs.data.design.studies is None else {"by_study": study_table(held_out)}),
+        **_of_studies(held_out),
     )
 
 
 def class_scores(record: Mapping[str, Any]) -> np.ndarray:
     """Rows x predictions x classes. Where `gives_log_odds`, they are log-probabilities but for a shift by sample."""
+    if "classes" not in record["params"]:
+        raise ValueError(f"This needs classes, but the outcome is {record['params']['outcome']}.")
     if "class_scores" not in record:
-        raise ValueError("This evaluation has no scores for classes, or was stored without them. Run rg.tl.evaluate.")
+        raise ValueError(
+            "This evaluation was stored by an older release, without its scores. Run rg.tl.evaluate again."
+        )
     n_rows, n_predictions = record["predicted"].shape
     return record["class_scores"].reshape(n_predictions, n_rows, -1).transpose(1, 0, 2).astype(float)
+
+
+def stored_calls(record: Mapping[str, Any]) -> list[Calls]:
+    """By row of the summary."""
+    scores = class_scores(record)
+    names = np.asarray(record["params"]["classes"]).tolist()
+    resampling = Resampling(**record["tested"])
+    return [
+        Calls(
+            names,
+            truth=resampling.truth.astype(int),
+            predicted=record["predicted"][row].astype(int),
+            scores=scores[row],
+            resampling=resampling,
+            folds=record["fold"],
+            cut_offs=np.zeros(len(resampling.truth)),
+            positive=positive_class(names, record["params"].get("reference")),
+            studies=record.get("study"),
+            stability=stability,
+            gives_log_odds=bool(np.atleast_1d(record["gives_log_odds"])[row]),
+        )
+        for row, stability in enumerate(record["table"]["stability"])
+    ]
+
+
+def locked_calls(adata: AnnData, record: Mapping[str, Any], aim: Aim) -> list[Calls]:
+    """As panels with this aim would have made them, each from its fold's training part alone."""
+    by_row = stored_calls(record)
+    thresholds = fold_thresholds(adata, record, aim, by_row[0].positive)
+    return [calls.locked(aim, own) for calls, own in zip(by_row, thresholds, strict=True)]
 
 
 def fold_thresholds(adata: AnnData, record: Mapping[str, Any], aim: Aim, positive: int) -> np.ndarray:
@@ -111,7 +152,10 @@ def fold_thresholds(adata: AnnData, record: Mapping[str, Any], aim: Aim, positiv
         or not np.isclose(_values_digest(inputs.data), recipe["values"], rtol=1e-6)
     ):
         raise ValueError("A cut-off needs the values, samples and genes as rg.tl.evaluate saw them. Run it again.")
-    saved = LinearLearner(findable(adata.var), params.get("n_reference"))
+    saved = saved_learner(
+        adata.var, n_reference=params.get("n_reference"), reference_genes=params.get("reference_genes")
+    )
     procedures = from_text(recipe["procedures"], saved, params.get("random_state"))
     parts = np.split(recipe["train"], np.cumsum(np.atleast_1d(recipe["n_train"]))[:-1])
-    return thresholds_by_fold(aim, inputs.data, parts, procedures, positive, params.get("random_state"))
+    in_units = thresholds_by_fold(aim, inputs.data, parts, procedures, positive, params.get("random_state"))
+    return in_units * record["score_units"]

@@ -11,22 +11,26 @@ from anndata import AnnData
 
 from .._core.checks import CannotEstimate, listing
 from .._data import Data
-from .._models.linear import SAVED_CLASSIFIER, LinearLearner
-from .._models.plans import with_clinical
+from .._models.linear import SAVED_CLASSIFIER
+from .._models.plans import beside_clinical
 from .._models.procedure import Procedure
 from .._validation.folds import HeldOut, run_folds
 from .._validation.splits import make_splits, usual_cv, usual_repeats
 from ..selectors import Selector, by_name
 from .leaks import gene_sets, refuse_leaks
+from .learner import saved_learner
 from .options import DataOptions, Inputs
 from .records import SELECTION, gene_columns, storable, stored
-from .symbols import findable
 
 
 def stored_selector(record: Mapping[str, Any]) -> Selector:
     params = storable(record["params"])  # h5ad gives lists and numbers back as NumPy's
     shared = {name: params.get(name) for name in ("n_genes", "include", "exclude", "random_state")}
     return by_name(params["method"], **shared, **storable(record["method_params"]))
+
+
+def _key_of(options: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(sorted((name, repr(value)) for name, value in options.items() if value is not None))
 
 
 @dataclass
@@ -36,6 +40,7 @@ class Selection:
     inputs: Inputs
     genes: np.ndarray
     _estimates: dict[tuple[Any, ...], HeldOut] = field(default_factory=dict)
+    _models: dict[tuple[Any, ...], Any] = field(default_factory=dict)
 
     @property
     def data(self) -> Data:
@@ -47,22 +52,28 @@ class Selection:
 
     def procedure(self, **model_options: Any) -> Procedure:
         """That of `select`, with the model of a saved panel."""
-        learner = LinearLearner(findable(self.adata.var), with_profiles=True, **model_options)
+        learner = saved_learner(self.adata.var, with_profiles=True, **model_options)
         procedure = Procedure.of(self.record["params"]["method"], self.selector, (None,), {SAVED_CLASSIFIER: learner})
-        return procedure if self.data.design.clinical is None else with_clinical(procedure, learner)
+        return procedure if self.data.design.clinical is None else beside_clinical([procedure], learner)[-1]
+
+    def model(self, **model_options: Any) -> Any:
+        """That of a saved panel: fitted to all samples, on the chosen genes."""
+        if (key := _key_of(model_options)) not in self._models:
+            procedure = self.procedure(**model_options)
+            self._models[key] = procedure.fitter(procedure.normalized(self.data), SAVED_CLASSIFIER)(self.genes)
+        return self._models[key]
 
     def estimate(
         self,
         *,
         n_repeats: int | None = None,
         n_jobs: int | None = None,
-        other_sizes: Sequence[int] = (),
         others: Sequence[Procedure] = (),
         **model_options: Any,
     ) -> HeldOut:
         """Cross-validate the procedure; its row comes first. What the report has run, the saved panel need not."""
         n_repeats = n_repeats or usual_repeats(self.data)
-        key = (n_repeats, *sorted((name, repr(value)) for name, value in model_options.items() if value is not None))
+        key = (n_repeats, *_key_of(model_options))
         if key in self._estimates and not others:
             return self._estimates[key]
         procedure = self.procedure(**model_options)
@@ -70,8 +81,7 @@ class Selection:
         splits = make_splits(self.data, usual_cv(self.data), n_repeats, self.selector.random_state)
 
         def run(size: int | None) -> HeldOut:
-            sizes = tuple(dict.fromkeys([size, *other_sizes]))
-            return run_folds(self.data, splits, [replace(procedure, sizes=sizes), *others], n_jobs)
+            return run_folds(self.data, splits, [replace(procedure, sizes=(size,)), *others], n_jobs)
 
         held_out = run(procedure.sizes[0])
         if len(self.genes) and held_out.is_mostly_empty() and procedure.sizes[0] is None:

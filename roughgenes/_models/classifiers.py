@@ -37,6 +37,12 @@ def make_classifier(name: str, random_state: int | None = 0) -> Any:
     }[name]
 
 
+def standardisation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's mean and standard deviation; 1 for a constant one."""
+    deviation = np.where(np.ptp(values, axis=0) > 0, values.std(0, dtype=float), 1)
+    return values.mean(0, dtype=float).astype(values.dtype), deviation.astype(values.dtype)
+
+
 @dataclass
 class _Normalizer:
     """Normalises the test samples once for all the panels of a fold."""
@@ -81,13 +87,12 @@ class EstimatorLearner:
         return hasattr(self.estimator, "predict_proba")
 
     def prepare(self, data: Data, excluded: np.ndarray) -> Callable[[np.ndarray], EstimatorModel]:
-        return partial(self._fit, data, _scaling(data, excluded))
+        return partial(self._fit, data, scaling_for(data, excluded))
 
     def _fit(self, data: Data, scaling: "Scaling", genes: np.ndarray) -> EstimatorModel:
         values, values_of = scaling(np.sort(genes))  # in the order that a selector's `transform` gives
         values = data.without_covariates(values)
-        mean = values.mean(0, dtype=float).astype(values.dtype)
-        deviation = np.where(np.ptp(values, axis=0) > 0, values.std(0, dtype=float), 1).astype(values.dtype)
+        mean, deviation = standardisation(values)
         return EstimatorModel(
             values_of, mean, deviation, clone(self.estimator).fit((values - mean) / deviation, data.y)
         )
@@ -98,13 +103,13 @@ Scaling = Callable[[np.ndarray], tuple[np.ndarray, Callable[[Expression], np.nda
 
 
 @singledispatch
-def _scaling(data: Data, excluded: np.ndarray) -> Scaling:
+def scaling_for(data: Data, excluded: np.ndarray) -> Scaling:
     normalizer = _Normalizer(data.expression)
     matrix = data.expression.normalized.matrix
     return lambda genes: (matrix.columns(genes, copies=6), partial(normalizer.columns, genes=genes))
 
 
-@_scaling.register
+@scaling_for.register
 def _pooled_scaling(data: PooledData, excluded: np.ndarray) -> Scaling:
     """Across studies there is no scale but that of the saved model."""
     fit = LinearLearner().prepare(data, excluded)

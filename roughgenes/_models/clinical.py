@@ -11,7 +11,7 @@ import numpy as np
 from .._core.containers import as_matrix
 from .._data import Classes, Data, Expression, Outcome
 from .._data.clinical import Clinical, terms_of
-from .._data.covariates import Adjustment
+from .._data.covariates import Adjustment, residuals
 from .._data.studies import as_measured
 from .linear import SAVED_CLASSIFIER, LinearLearner, fit_linear
 from .parts import Part, require, require_shape
@@ -73,6 +73,7 @@ def _add_log_odds(
 class ClinicalModel:
     of_genes: Any  # the model of the genes; None without any
     clinical: ClinicalScores
+    score_spread: float  # as that of `Linear`, of genes and variables together
 
     def read(self, new: Expression) -> Reading:
         """Without the clinical variables; `clinical.added_to` completes it."""
@@ -99,7 +100,8 @@ def _fit(data: Data, fit_genes: Callable[[np.ndarray], Any], genes: np.ndarray) 
     clinical: Clinical = data.design.clinical  # type: ignore[assignment]
     centred = clinical.filled - clinical.means
     unit = np.where(np.ptp(centred, axis=0) > 0, centred.std(0), np.inf)
-    model, of_genes, explained = None, None, np.zeros((1, 1))
+    model = of_genes = None
+    scores = explained = np.zeros((1, 1))
     if len(genes):
         model = fit_genes(genes)
         scores = model.linear.scores(model.scaled(as_measured(data, np.arange(data.n_samples))))
@@ -111,6 +113,13 @@ def _fit(data: Data, fit_genes: Callable[[np.ndarray], Any], genes: np.ndarray) 
     weights = weights / unit - factor * explained
     if model is not None:
         model = replace(model, linear=msgspec.structs.replace(model.linear, sharpness=factor * model.linear.sharpness))
-    return ClinicalModel(
-        model, ClinicalScores(clinical.levels, clinical.means, weights, intercepts - weights @ clinical.means)
-    )
+    totals = factor * scores + centred @ weights.T
+    spread = float(residuals(totals[:, -1] - totals[:, 0], data.outcome.terms).std())
+    terms = ClinicalScores(clinical.levels, clinical.means, weights, intercepts - weights @ clinical.means)
+    return ClinicalModel(model, terms, spread)
+
+
+def score_unit(model: Any) -> float:
+    """What a cut-off is measured in, so that it carries over from the folds' models to one that is surer."""
+    judged = getattr(model, "linear", model)
+    return getattr(judged, "score_spread", 0.0) or 1.0

@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from .._core.checks import check_count
+from .._core.compiled import kernel
+from .._core.threads import blocks, run
 from .._data import Classes, Data, Expression, Outcome
 from .._data.covariates import residuals
 from .._stats.order import evenly_spaced
@@ -18,10 +20,12 @@ from .parts import Part, require, require_shape
 from .profiles import MOST_REFERENCE, Profiles, profile_genes
 from .protocol import Reading
 from .reference import ReferenceChooser
+from .scale import ReferenceScale
 
 SAVED_CLASSIFIER = "lda"
 _MOST_CORRELATED = 100  # genes; a larger panel keeps no correlations, and can lose a gene at little cost anyway
 _MOST_PROFILED = 3000  # samples
+_VALUES_AT_ONCE = 2**17  # they stay in the processor's cache
 
 
 class Scale(Protocol):
@@ -35,6 +39,31 @@ class Scale(Protocol):
 class Chosen(NamedTuple):
     genes: np.ndarray
     is_given: np.ndarray  # by gene: named by the user, and not the pick of the training samples
+
+
+@kernel
+def _sums_and_squares(
+    values: np.ndarray, weights: np.ndarray, means: np.ndarray, spread: np.ndarray, fill: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Row by row: a matrix product could round differently with the number of samples."""
+    sums = np.empty((len(values), len(weights)))
+    least = np.full(len(values), np.inf)
+    precisions = 1 / spread
+    for row in range(len(values)):
+        for score in range(len(weights)):
+            total = squares = 0.0
+            for gene in range(len(spread)):
+                value = fill[gene] if np.isnan(values[row, gene]) else values[row, gene]
+                total += value * weights[score, gene]
+                squares += ((value - means[score, gene]) * precisions[gene]) ** 2
+            sums[row, score] = total
+            least[row] = min(least[row], squares)
+    return sums, least
+
+
+def _missing_share(values: np.ndarray) -> np.ndarray:
+    gaps = np.isnan(values)
+    return gaps.mean(1) if gaps.any() else np.zeros(len(values))
 
 
 class Linear(Part, frozen=True):
@@ -62,27 +91,40 @@ class Linear(Part, frozen=True):
         """A missing value takes the point between the centres, which favours none."""
         return np.where(np.isnan(values), self.means.mean(0), values)
 
-    def scores(self, values: np.ndarray) -> np.ndarray:
-        values = self.imputed(values)
-        # Summed row by row: a matrix product could round differently with the number of samples.
-        sums = np.column_stack([(values * weights).sum(1) for weights in self.weights])
-        return self.sharpness * (sums + self.intercepts)
+    @property
+    def score_spread(self) -> float:
+        """Of two classes: the standard deviation of the log-odds inside a class."""
+        loadings = self.sharpness * (self.weights[-1] - self.weights[0]) * self.spread
+        return float(np.sqrt(loadings @ (loadings if self.correlations is None else self.correlations @ loadings)))
 
-    def distance(self, values: np.ndarray) -> np.ndarray:
-        """To the nearest centre: the root mean square over the genes, in standard deviations."""
-        values = self.imputed(values)
-        return np.sqrt(np.min([(((values - mean) / self.spread) ** 2).mean(1) for mean in self.means], axis=0))
+    def _judged(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores; and the distance to the nearest centre, as the root mean square in standard deviations."""
+        arrays = (np.array(one, float, order="C") for one in (values, self.weights, self.means, self.spread))
+        sums, squares = _sums_and_squares(*arrays, self.means.mean(0))
+        return self.sharpness * (sums + self.intercepts), np.sqrt(squares / len(self.spread))
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        return self._judged(values)[0]
+
+    def _read_rows(self, scale: Scale, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        genes, reference = (part.astype(float) for part in np.split(values, [len(self.spread)], axis=1))
+        if isinstance(scale, ReferenceScale):
+            scaled, slope = scale.apply_and_slope(genes, reference)
+        else:
+            scaled, slope = scale.apply(genes, reference), scale.slope(reference)
+        return *self._judged(scaled), slope, np.maximum(_missing_share(scaled), _missing_share(reference))
 
     def read(self, scale: Scale, values: np.ndarray) -> Reading:
         """`values` are the panel genes and then the reference genes, as given."""
-        genes, reference = np.split(values.astype(float), [len(self.spread)], axis=1)
-        scaled = scale.apply(genes, reference)
-        scores = self.scores(scaled)
-        missing = np.isnan(scaled).mean(1)
-        if reference.size:
-            missing = np.maximum(missing, np.isnan(reference).mean(1))
-        checks = {"distance": self.distance(scaled), "slope": scale.slope(reference), "missing": missing}
-        return Reading(scores, scores.argmax(1), checks)
+        pieces = blocks(len(values), 1 + _VALUES_AT_ONCE // values.shape[1])
+        parts = run(lambda rows: self._read_rows(scale, values[rows]), pieces)
+        scores, distance, slope, missing = map(np.concatenate, zip(*parts, strict=True))
+        return Reading(scores, scores.argmax(1), {"distance": distance, "slope": slope, "missing": missing})
+
+
+def contrasts(by_score: np.ndarray, positive: int) -> np.ndarray:
+    """The rows of two classes as one, for the log-odds of the positive class. Other scores stay as they are."""
+    return by_score[[positive]] - by_score[[1 - positive]] if len(by_score) == 2 else by_score
 
 
 @singledispatch
@@ -193,6 +235,7 @@ class LinearLearner:
     n_reference: int | None = None
     with_profiles: bool = False  # they change no call, so only a panel that is saved needs them
     given: tuple[int, ...] = ()  # the columns that the user has named for the panel
+    reference: tuple[int, ...] = ()  # the columns that the user has named as reference genes
     is_foreign: ClassVar[bool] = False
     name: ClassVar[str] = SAVED_CLASSIFIER
     gives_log_odds: ClassVar[bool] = True
@@ -205,6 +248,10 @@ class LinearLearner:
             check_count("n_reference", self.n_reference, 0)
 
     def prepare(self, data: Data, excluded: np.ndarray) -> Callable[[np.ndarray], LinearModel]:
+        if self.reference and (data.design.studies is not None or getattr(data, "background", None) is not None):
+            raise ValueError(
+                "reference_genes is for one study's own values: it does not go with several studies or with ranks."
+            )
         allowed = np.ones(data.n_genes, bool) if self.findable is None else self.findable.copy()
         allowed[excluded] = False
         return prepare_linear(data, self, allowed)
@@ -218,8 +265,11 @@ def prepare_linear(data: Data, learner: LinearLearner, allowed: np.ndarray) -> C
 
 def _fit(learner: LinearLearner, chooser: ReferenceChooser, genes: np.ndarray) -> LinearModel:
     data = chooser.data
-    takes_all = len(genes) >= data.eligible.sum()  # no gene is left to serve, so the sensitivity is not needed
-    reference, scale = chooser.choose(genes, 0 if takes_all else _sensitivity(data, genes), learner.n_reference)
+    if learner.reference:
+        reference, scale = chooser.named(np.array(learner.reference))
+    else:
+        takes_all = len(genes) >= data.eligible.sum()  # no gene is left to serve, so the sensitivity is not needed
+        reference, scale = chooser.choose(genes, 0 if takes_all else _sensitivity(data, genes), learner.n_reference)
     measured = data.expression.raw.columns(np.concatenate([genes, reference]), copies=8)
     values = filled_with_means(scale.apply(*np.split(measured.astype(float), [len(genes)], axis=1)))
     model = LinearModel(genes, reference, scale, fitted_linear(data, learner.chosen(genes), values))

@@ -10,8 +10,9 @@ import numpy as np
 from .._core.checks import check_choice, check_count, listing
 from .._data import Data, gene_positions
 from ..selectors import METHODS, SNR, Selector, by_name
-from .classifiers import EstimatorLearner, make_classifier
+from .classifiers import CLASSIFIERS, EstimatorLearner, make_classifier
 from .clinical import ClinicalLearner
+from .elastic_net import ELASTIC_NET, ElasticNetLearner
 from .linear import SAVED_CLASSIFIER, LinearLearner
 from .procedure import ALL_GENES, Procedure
 from .protocol import Learner
@@ -39,7 +40,9 @@ def _named(items: Any, make: Callable[[str], Any], needs: str, what: str) -> dic
 
 def learners_for(classifiers: Any, saved: LinearLearner, random_state: int | None) -> dict[str, Learner]:
     def make(name: str) -> Learner:
-        return saved if name == SAVED_CLASSIFIER else EstimatorLearner(make_classifier(name, random_state), name)
+        check_choice("classifier", name, [*CLASSIFIERS, ELASTIC_NET])
+        own: dict[str, Learner] = {SAVED_CLASSIFIER: saved, ELASTIC_NET: ElasticNetLearner(random_state)}
+        return own.get(name) or EstimatorLearner(make_classifier(name, random_state), name)
 
     named = _named(classifiers, make, "predict", "classifiers")
     return {name: EstimatorLearner(one) if hasattr(one, "predict") else one for name, one in named.items()}
@@ -52,9 +55,16 @@ def method_procedures(
     learners: Mapping[str, Learner],
     random_state: int | None,
 ) -> list[Procedure]:
-    def make(name: str) -> Selector | None:
-        check_choice("method", name, [*METHODS, ALL_GENES])
+    def make(name: str) -> Any:
+        check_choice("method", name, [*METHODS, ALL_GENES, ELASTIC_NET])
+        if name == ELASTIC_NET:
+            return ElasticNetLearner(random_state)
         return None if name == ALL_GENES else by_name(name, random_state=random_state)
+
+    def planned(name: str, method: Any) -> Procedure:
+        if isinstance(method, ElasticNetLearner):  # it chooses its genes and is its own classifier
+            return Procedure.of(name, None, (None,), {ELASTIC_NET: method})
+        return Procedure.of(name, method, tuple(sizes) or (None,), learners)
 
     for size in set(sizes) - {None}:
         check_count("n_genes", size)
@@ -65,7 +75,7 @@ def method_procedures(
         selectors |= {
             name: replace(selectors[name], **{parameter: value}) for name in known if parameter in known[name]
         }
-    return [Procedure.of(name, one, tuple(sizes) or (None,), learners) for name, one in selectors.items()]
+    return [planned(name, one) for name, one in selectors.items()]
 
 
 def signature_procedures(signatures: Any, data: Data, learners: Mapping[str, Learner]) -> list[Procedure]:
@@ -87,9 +97,10 @@ def with_clinical(procedure: Procedure, saved: LinearLearner) -> Procedure:
 
 
 def beside_clinical(procedures: Sequence[Procedure], saved: LinearLearner) -> list[Procedure]:
-    """The clinical model, each procedure as it is, and each together with the clinical variables."""
+    """The clinical model, each procedure as it is, and each but the elastic net together with the variables."""
     alone = with_clinical(Procedure(CLINICAL, SNR(), (None,), {}, [np.zeros(0, int)]), saved)
-    both = [replace(with_clinical(one, saved), name=f"{one.name} + {CLINICAL}") for one in procedures]
+    joinable = [one for one in procedures if one.selector is not None or list(one.learners) != [ELASTIC_NET]]
+    both = [replace(with_clinical(one, saved), name=f"{one.name} + {CLINICAL}") for one in joinable]
     return [alone, *procedures, *both]
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.checks import listing
 from .._data import Data, Expression, Outcome
 from .._data.brightness import floor_of
 from .._data.covariates import residuals
@@ -23,6 +24,7 @@ _TRIM = 0.2
 _PILED = 0.25  # a gene with this share of its values at one end was cut off there, and only looks steady
 _MARKER_F = 4  # a marker's F statistic is above this...
 _MARKER_SHARE = 0.1  # ...and the outcome explains more than this share of its variance
+_LEAST_READ = 0.5
 _TARGETED = 500  # genes; among fewer, most may be markers
 
 
@@ -170,6 +172,21 @@ class ReferenceChooser:
             return Reference(genes, self._scale(mean[genes], trim=2 * _TRIM))
         genes = self._brightest_first(allowed)[: number or _DEPTH_GENES]
         return Reference(genes, self._scale(mean[genes], pooled=True))
+
+    def named(self, genes: np.ndarray) -> Reference:
+        """The user's own. Only a gene that is read in most samples can show their brightness."""
+        values = self._plain.raw.columns(genes).astype(float)
+        is_log = self._plain.kind == "log"
+        is_read = ~np.isnan(values) if is_log and self.data.expression.kind != "ct" else values > 0
+        if len(faint := genes[is_read.mean(0) <= _LEAST_READ]):
+            ids = self.data.expression.genes
+            raise ValueError(
+                f"The reference gene {listing(faint if ids is None else ids[faint])} is missing or undetected too "
+                f"often to serve: it needs a value in more than {_LEAST_READ:.0%} of the samples."
+            )
+        levels = values.mean(0, where=is_read)
+        has_zeros = self._plain.kind == "counts" and (values == 0).any()
+        return Reference(genes, self._scale(levels, pooled=True) if has_zeros else self._scale(levels, trim=_TRIM))
 
     def choose(self, panel: np.ndarray, sensitivity: float, number: int | None) -> Reference:
         """`sensitivity` is how far a shift of all panel genes by 1 moves the model's score, in standard deviations."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._core.compiled import kernel
 from .._data.brightness import without_brightness
 from .._data.coding import Coding
 from .._data.kind import Kind
@@ -9,15 +10,26 @@ from .._data.normalization import log_like
 from .parts import Part, require
 
 
+@kernel
+def _middle_means(ordered: np.ndarray, trim: float) -> np.ndarray:
+    means = np.empty(len(ordered))
+    for row in range(len(ordered)):
+        n_known = ordered.shape[1]
+        while n_known and np.isnan(ordered[row, n_known - 1]):
+            n_known -= 1
+        n_cut = int(trim * n_known)
+        total = 0.0
+        for place in range(n_cut, n_known - n_cut):
+            total += ordered[row, place]
+        means[row] = total / (n_known - 2 * n_cut)
+    return means
+
+
 def trimmed_mean(values: np.ndarray, trim: float) -> np.ndarray:
     """Of each row's known values."""
-    ordered = np.sort(values, axis=1)
-    n_known = (~np.isnan(values)).sum(1, keepdims=True)
-    n_cut = (trim * n_known).astype(int)
-    place = np.arange(values.shape[1])
-    inside = (place >= n_cut) & (place < n_known - n_cut)
-    with np.errstate(invalid="ignore"):
-        return ordered.sum(1, where=inside) / inside.sum(1)
+    ordered = np.array(values, float, order="C")
+    ordered.sort(axis=1)
+    return _middle_means(ordered, float(trim))
 
 
 class ReferenceScale(Part, frozen=True, tag_field="method", tag="reference genes"):
@@ -86,10 +98,17 @@ class ReferenceScale(Part, frozen=True, tag_field="method", tag="reference genes
 
     def slope(self, reference: np.ndarray) -> np.ndarray:
         """By sample: of its reference genes against their training levels. It is 1 on the training scale."""
-        if not len(self.levels):
-            return np.ones(len(reference))
-        expected = self._scaled(self.levels[None], self._brightness(self.levels[None]))[0]
-        centred = expected - expected.mean()
+        return self.apply_and_slope(reference[:, :0], reference)[1]
+
+    def apply_and_slope(self, values: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both need the brightness, which is most of the work."""
         plain = self._plain_reference(reference)
-        excess = np.nan_to_num(self._scaled(plain, self._brightness(plain)) - expected)
-        return 1 + (excess * centred).sum(1) / (centred @ centred + 1e-12)
+        brightness = self._brightness(plain)
+        scaled = self._scaled(self._plain(values), brightness)
+        if not len(self.levels):
+            return scaled, np.ones(len(reference))
+        expected = self._scaled(self.levels[None], np.array([0.0 if self._plain_kind == "log" else 1.0]))[0]
+        centred = expected - expected.mean()
+        excess = self._scaled(plain, brightness) - expected
+        excess[np.isnan(excess)] = 0
+        return scaled, 1 + excess @ centred / (centred @ centred + 1e-12)

@@ -1,28 +1,35 @@
-"""Everything that the page tells: the stored selection, and an honest estimate of the procedure behind it."""
+"""Everything that the page of a selection tells: the panel, and an honest estimate of the procedure behind it."""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from .. import get
 from .._anndata.columns import values_of
-from .._anndata.evaluations import store_evaluation
+from .._anndata.evaluations import store_evaluation, stored_calls
+from .._anndata.learner import saved_learner
 from .._anndata.records import SELECTION, storable
 from .._anndata.selection import Selection
 from .._core.checks import CannotEstimate
+from .._models.linear import SAVED_CLASSIFIER
+from .._models.plans import beside_clinical
 from .._models.procedure import Procedure
-from .._validation.classification import credit
+from .._validation.calls import Calls
+from .._validation.diagnosis import metric_table
+from .._validation.folds import HeldOut
 from .._validation.splits import cv_name, usual_cv, usual_repeats
+from .._validation.thresholds import Aim, thresholds_by_fold
+from ..panel import Panel
 from ..selectors import SNR
 
 BASELINE = "top SNR"
+EVALUATION_KEY = f"{SELECTION}_report"
 _BASELINE_SIZE = 10  # beside an empty panel
-_CURVE_SIZES = (1, 2, 5, 10, 20)
 
 
 def _scratch(adata: AnnData, layer: str | None) -> AnnData:
@@ -36,36 +43,108 @@ def _scratch(adata: AnnData, layer: str | None) -> AnnData:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The user's procedure and the baseline, on the same folds."""
+    """The user's procedure and those that it is compared with, on the same folds."""
 
-    n_folds: int
+    adata: AnnData  # holds the evaluation
+    record: Mapping[str, Any]
+    held_out: HeldOut
     n_repeats: int
-    key: str
-    rows: pd.DataFrame  # of `get.evaluation`: the procedure, then the baseline
-    gain: dict[str, float]  # of the procedure over the baseline, as in `get.comparison`
-    predictions: pd.DataFrame  # of the procedure; `row` tells samples with the same name apart
     size_was_fixed: bool  # most folds saw no signal by themselves, and were told the panel's size
+    aim: Aim
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.held_out.splits) // self.n_repeats
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Of `get.evaluation`: the procedure, then the others."""
+        return get.evaluation(self.adata, key=EVALUATION_KEY)
+
+    @property
+    def name(self) -> str:
+        return self.held_out.rows[0].procedure.name
+
+    @property
+    def has_genes(self) -> bool:
+        return bool(self.rows["mean_genes"].iloc[0])
+
+    @cached_property
+    def even_calls(self) -> dict[str, Calls]:
+        """By method, for equally common classes; empty without classes."""
+        if "class_scores" not in self.record:
+            return {}
+        return dict(zip(self.rows["method"], stored_calls(self.record), strict=True))
+
+    @cached_property
+    def calls(self) -> Calls | None:
+        """Of the procedure, at the cut-off that each fold has chosen for the aim."""
+        if (calls := self.even_calls.get(self.name)) is None:
+            return None
+        if not self.aim.needs_scores:
+            return calls.locked(self.aim)
+        parts = [split.train for split in self.held_out.splits]
+        procedure = self.held_out.rows[0].procedure
+        seed = procedure.selector.random_state
+        (thresholds,) = thresholds_by_fold(self.aim, self.held_out.data, parts, [procedure], calls.positive, seed)
+        return calls.locked(self.aim, thresholds * self.held_out.score_units[0])
+
+    def _own_rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["method"] == self.name]
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        if (calls := self.calls) is None:
+            return self._own_rows(get.metrics(self.adata, key=EVALUATION_KEY))
+        table = metric_table(calls)
+        if len(calls.names) == 2 and calls.prevalence is None:
+            # The probabilities are for equally common classes, so that is where they are judged.
+            judged = table["metric"].str.match("brier|calibration")
+            table[judged] = metric_table(replace(calls, prevalence=0.5))[judged]
+        return table
+
+    @property
+    def by_study(self) -> pd.DataFrame | None:
+        if "by_study" not in self.record:
+            return None
+        if self.calls is None:
+            return self._own_rows(get.metrics(self.adata, by="study", key=EVALUATION_KEY))
+        tables = [
+            metric_table(own).assign(study=self.record["study_names"][code])
+            for code, own in self.calls.by_study().items()
+        ]
+        return pd.concat(tables, ignore_index=True)
 
 
-def _estimate(selection: Selection, scratch: AnnData, n_repeats: int | None, n_jobs: int | None) -> Estimate:
-    data, own = selection.data, selection.procedure()
-    selector = selection.selector
-    n_repeats = n_repeats or usual_repeats(data)
-    cv = usual_cv(data)
-    curve = [n for n in _CURVE_SIZES if len(own.listed(data, "include")) <= n <= data.eligible.sum()]
+def _rivals(selection: Selection, options: Mapping[str, Any]) -> list[Procedure]:
+    """The clinical variables alone and the genes alone or, without any, as many genes of top SNR."""
+    data, selector = selection.data, selection.selector
+    learner = saved_learner(selection.adata.var, **options)
     size = len(selection.genes) or selector.n_genes or min(_BASELINE_SIZE, data.n_genes)
+    if data.design.clinical is not None:
+        genes_alone = Procedure.of(selection.record["params"]["method"], selector, (None,), {SAVED_CLASSIFIER: learner})
+        return beside_clinical([genes_alone], learner)[:2]
     top_snr = SNR(size, include=selector.include, exclude=selector.exclude)
-    baseline = Procedure.of(BASELINE, top_snr, (None, *curve), own.learners)
-    held_out = selection.estimate(n_repeats=n_repeats, n_jobs=n_jobs, other_sizes=curve, others=[baseline])
+    return [Procedure.of(BASELINE, top_snr, (None,), {SAVED_CLASSIFIER: learner})]
 
-    key = f"{SELECTION}_report"
-    record = store_evaluation(scratch, key, selection.inputs, held_out, {"cv": cv_name(cv)})
-    rows = get.evaluation(scratch, key=key).drop_duplicates("method")
-    ours, theirs = credit(record["predicted"][rows.index], held_out.resampling.truth, data.outcome.n_scores)
-    gain = {name: value[0] for name, value in held_out.resampling.paired((ours - theirs)[None]).items()}
-    predictions = get.predictions(scratch, key=key).iloc[: len(ours)].assign(row=held_out.samples)
-    n_folds = len(held_out.splits) // n_repeats
-    return Estimate(n_folds, n_repeats, key, rows, gain, predictions, held_out.rows[0].size != own.sizes[0])
+
+def _estimate(
+    selection: Selection,
+    scratch: AnnData,
+    aim: Aim,
+    options: Mapping[str, Any],
+    n_repeats: int | None,
+    n_jobs: int | None,
+) -> Estimate:
+    data = selection.data
+    own = selection.procedure(**options)
+    usual = usual_repeats(data)
+    cv = usual_cv(data)
+    n_repeats = usual if n_repeats is None or isinstance(cv, str) else n_repeats  # studies are left out in one way only
+    held_out = selection.estimate(n_repeats=n_repeats, n_jobs=n_jobs, others=_rivals(selection, options), **options)
+    params = {"cv": cv_name(cv), "reference": selection.record["params"].get("reference")}
+    record = store_evaluation(scratch, EVALUATION_KEY, selection.inputs, held_out, params)
+    return Estimate(scratch, record, held_out, n_repeats, held_out.rows[0].size != own.sizes[0], aim)
 
 
 @dataclass(frozen=True)
@@ -73,16 +152,32 @@ class Findings:
     adata: AnnData
     key: str | None
     selection: Selection
+    aim: Aim
+    options: Mapping[str, Any]  # of the model
     estimate: Estimate | None
-    why_no_estimate: str
+    panel: Panel | None  # there is none without genes, or without folds
+    why_no_estimate: str = ""
 
     @classmethod
-    def of(cls, selection: Selection, key: str | None, n_repeats: int | None, n_jobs: int | None) -> "Findings":
+    def of(
+        cls,
+        selection: Selection,
+        key: str | None,
+        aim: Aim,
+        options: Mapping[str, Any],
+        n_repeats: int | None,
+        n_jobs: int | None,
+    ) -> "Findings":
+        aim.check(selection.data.outcome.n_scores)
         scratch = _scratch(selection.adata, selection.record["params"].get("layer"))
         try:
-            return cls(scratch, key, selection, _estimate(selection, scratch, n_repeats, n_jobs), "")
+            estimate = _estimate(selection, scratch, aim, options, n_repeats, n_jobs)
+            panel = None
+            if len(selection.genes):
+                panel = Panel.from_adata(selection.adata, key=key, n_jobs=n_jobs, **vars(aim), **options)
         except CannotEstimate as reason:
-            return cls(scratch, key, selection, None, str(reason))
+            return cls(scratch, key, selection, aim, options, None, None, str(reason))
+        return cls(scratch, key, selection, aim, options, estimate, panel)
 
     @property
     def record(self) -> Mapping[str, Any]:
@@ -90,12 +185,16 @@ class Findings:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return storable(self.record["params"])
+        return {"outcome": "classes"} | storable(self.record["params"])
 
     @property
-    def class_sizes(self) -> pd.Series:
-        classes = self.selection.data.classes
-        return pd.Series(classes.sizes, classes.names)
+    def obs(self) -> pd.DataFrame:
+        """Of the samples that were used."""
+        return self.adata.obs[self.selection.inputs.rows]
+
+    @property
+    def n_samples(self) -> int:
+        return self.selection.data.n_samples
 
     @property
     def n_subjects(self) -> int:
@@ -108,16 +207,3 @@ class Findings:
     @property
     def n_genes(self) -> int:
         return len(self.selection.genes)
-
-    @property
-    def chance(self) -> float:
-        """The balanced accuracy of guessing."""
-        return 1 / len(self.class_sizes)
-
-    @property
-    def beats_chance(self) -> bool:
-        return self.estimate is not None and bool(self.estimate.rows["balanced_accuracy_low"].iloc[0] > self.chance)
-
-    @property
-    def mask(self) -> np.ndarray | None:
-        return self.selection.data.mask

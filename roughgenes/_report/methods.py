@@ -1,64 +1,111 @@
-"""The methods paragraph, with the settings and versions behind it."""
+"""The methods paragraph: the items of TRIPOD+AI that the software knows, with the settings behind them."""
 
 import platform
-from importlib.metadata import version
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
 
 import pandas as pd
 
 from .._anndata.records import storable
 from .._core.checks import listing
-from .findings import Findings
-from .html import Html, section, table, tag
+from .._validation.splits import BY_STUDY
+from .._validation.thresholds import Aim
+from .findings import Estimate, Findings
+from .outcomes import WORDINGS, describe
+from .page import Text, note, table
 from .words import counted
 
-_PACKAGES = ("anndata", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib")
-_PREPARATION = {
+_PACKAGES = {"numpy": "numpy", "scipy": "scipy", "scikit-learn": "sklearn", "numba": "numba", "pandas": "pandas"}
+PREPARATIONS = {
     "counts": "Counts were divided by size factors and logged.",
-    "intensities": "Intensities were arcsinh-transformed for classification and for the method “panel”.",
-    "log": "Values were used as given.",
+    "intensities": "Intensities were arcsinh-transformed, which is a log for all but the lowest.",
+    "log": "The values were taken as already on a log scale.",
+    "ct": "Ct values were turned into cycles before the limit of detection, and non-detects counted as 0.",
+    "ranks": "Each value was replaced by its rank within its sample.",
+    "mixed": "The studies had different kinds of values, and each was put on a log scale by its own kind.",
+}
+LEFT_TO_AUTHORS = (
+    "For TRIPOD, add what the software cannot know: the source and dates of the data, who was eligible, how the "
+    "outcome was determined and whether blind to the genes, the assay, why this number of samples, ethics and funding."
+)
+_OPTIONAL = {
+    "study": "Each study in {} was put on its own scale, and the genes' effects were pooled across studies.",
+    "covariates": "The linear effects of {} were removed from the training samples.",
+    "clinical": "Genes were chosen for what they add to {}, which the model also holds; a gap there took the mean.",
+    "include": "The panel had to include {}.",
+    "exclude": "It could not include {}.",
+    "candidates": "Only genes significant by {} were candidates.",
 }
 
 
-def _selection(findings: Findings) -> list[str]:
-    settings = findings.settings
-    sentences = [
-        f"Genes that tell apart the {len(findings.class_sizes)} classes of “{settings['groupby']}” were selected on "
-        f"{findings.record['n_samples']:,} samples with roughgenes {findings.record['version']}, method "
-        f"“{settings['method']}”, which gave {counted(findings.n_genes, 'gene')}.",
-        _PREPARATION[findings.record["kind"]],
-        "Any missing value took its gene's mean.",
-    ]
-    optional = {
-        "covariates": "The linear effects of {} were removed.",
-        "include": "The panel had to include {}.",
-        "exclude": "It could not include {}.",
-    }
-    sentences += [sentence.format(listing(settings[name])) for name, sentence in optional.items() if name in settings]
-    if (mask := findings.mask) is not None:
-        sentences.append(f"A mask, taken to be made without the labels, kept {counted(mask.sum(), 'gene')}.")
-    return sentences + ["Only genes significant by limma were candidates."] * ("candidates" in settings)
+def software() -> str:
+    versions = [f"{name} {import_module(module).__version__}" for name, module in _PACKAGES.items()]
+    return f"Software: Python {platform.python_version()}, {', '.join(versions)}."
 
 
-def _evaluation(findings: Findings) -> list[str]:
-    if (estimate := findings.estimate) is None:
-        return ["Accuracy was not estimated."]
-    repeats = f", repeated {estimate.n_repeats} times" * (estimate.n_repeats > 1)
-    subjects = ", with each subject's samples kept together" * (findings.n_subjects < int(findings.class_sizes.sum()))
-    return [
-        f"Accuracy was estimated by stratified {estimate.n_folds}-fold cross-validation{repeats}{subjects}.",
-        "Preprocessing, selection and the classifier (linear discriminant analysis with shrinkage) were fitted "
-        "on each training part alone.",
-        f"The baseline took the top {counted(estimate.rows['n_genes'].iloc[1], 'gene')} by signal-to-noise ratio "
-        "in the same folds.",
-    ]
-
-
-def methods(findings: Findings) -> Html:
-    settings = findings.settings | storable(findings.record["method_params"])
+def settings_table(settings: Mapping[str, Any]) -> Any:
     values = [listing(value, 30) if isinstance(value, list) else str(value) for value in settings.values()]
-    versions = [f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _PACKAGES)]
-    return section(
-        "Methods",
-        tag("p", " ".join([*_selection(findings), *_evaluation(findings), f"Software: {', '.join(versions)}."])),
-        table(pd.DataFrame({"Setting": list(settings), "Value": values})),
+    return table(pd.DataFrame({"Setting": list(settings), "Value": values}))
+
+
+def cut_off_sentence(aim: Aim) -> str:
+    if aim.needs_scores:
+        name, share = ("specificity", aim.specificity) if aim.specificity else ("sensitivity", aim.sensitivity)
+        return f"The cut-off was set for a {name} of {share:.3g}, from cross-validated scores of the training samples."
+    if aim.prevalence is not None:
+        return f"The class that is likelier at a prevalence of {aim.prevalence:.3g} was called."
+    return "The class with the highest score was called, as if the classes were equally common."
+
+
+def _development(findings: Findings) -> list[str]:
+    settings, data = findings.settings, findings.selection.data
+    subjects = f" from {findings.n_subjects:,} subjects" if findings.n_subjects < findings.n_samples else ""
+    sentences = [
+        f"A prediction model was developed on {findings.n_samples:,} samples{subjects}.",
+        f"The outcome was {describe(data.outcome, settings['groupby']).text}.",
+        f"The candidate predictors were {counted(findings.n_eligible, 'gene')}.",
+        PREPARATIONS[findings.record["kind"]],
+        "Any missing value took its gene's mean in the training samples.",
+        f"Genes were selected with roughgenes {findings.record['version']}, method “{settings['method']}”, which gave "
+        f"{counted(findings.n_genes, 'gene')}.",
+    ]
+    for name, sentence in _OPTIONAL.items():
+        if name in settings:
+            sentences.append(sentence.format(listing(pd.Series(settings[name]))))
+    if data.mask is not None:
+        sentences.append(f"A mask, taken to be made without the labels, kept {counted(data.mask.sum(), 'gene')}.")
+    if findings.panel is not None and "study" not in settings and (reference := findings.panel.reference_genes):
+        source = "that the authors named" if findings.options["reference_genes"] is not None else "from the same data"
+        sentences.append(f"The model normalises each sample by {counted(len(reference), 'reference gene')} {source}.")
+    sentences.append(f"The model was {WORDINGS[settings['outcome']].model}.")
+    return [*sentences, cut_off_sentence(findings.aim)] if "classes" in settings else sentences
+
+
+def _validation(findings: Findings, estimate: Estimate) -> list[str]:
+    scheme = f"stratified {estimate.n_folds}-fold cross-validation"
+    if estimate.record["params"]["cv"] == BY_STUDY:
+        scheme = f"leaving out each of {estimate.n_folds} studies in turn"
+    if estimate.n_repeats > 1:
+        scheme += f", repeated {estimate.n_repeats} times"
+    if findings.n_subjects < findings.n_samples:
+        scheme += ", with each subject's samples kept together"
+    steps = "selection, the model and its cut-off" if findings.aim.needs_scores else "selection and the model"
+    rivals = ", ".join(f"“{name}”" for name in estimate.rows["method"].iloc[1:])
+    return [
+        f"It was validated internally by {scheme}.",
+        f"Preprocessing, {steps} were fitted on each training part alone.",
+        f"{WORDINGS[findings.settings['outcome']].measures}.",
+        "The 95% intervals allow for the overlap of the training parts, after Nadeau and Bengio (2003).",
+        f"For comparison, {rivals} ran on the same folds.",
+    ]
+
+
+def selection_methods(findings: Findings) -> list[Any]:
+    estimate = findings.estimate
+    validation = ["Accuracy was not estimated."] if estimate is None else _validation(findings, estimate)
+    settings = findings.settings | storable(
+        {**findings.record["method_params"], **vars(findings.aim), **findings.options}
     )
+    paragraph = " ".join([*_development(findings), *validation, software()])
+    return [Text(paragraph), note(LEFT_TO_AUTHORS), settings_table(settings)]

@@ -43,13 +43,16 @@ class Resampling:
         return np.full(len(self.truth), 1 / len(self.truth))
 
     @cached_property
-    def balanced(self) -> np.ndarray:
-        sizes = np.bincount(self.truth)
-        return 1 / (np.count_nonzero(sizes) * sizes[self.truth])
+    def n_units(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.unit)))
+
+    @cached_property
+    def n_samples(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.sample)))
 
     @property
     def degrees_of_freedom(self) -> int:
-        return max(1, len(np.unique(self.unit)) - 1)
+        return max(1, self.n_units - 1)
 
     @cached_property
     def quantile(self) -> float:
@@ -58,7 +61,7 @@ class Resampling:
 
     def _clustering(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """By row of `values`: how many times the subjects raise the variance."""
-        if len(np.unique(self.unit)) == (n_samples := len(np.unique(self.sample))):
+        if self.n_units == self.n_samples:
             return np.ones(len(values))
         deviations = (values - (values @ weights)[:, None]) * weights
         by_unit, by_sample = (
@@ -66,17 +69,19 @@ class Resampling:
             for group in (self.unit, self.sample)
         )
         # Without a single error nothing shows how alike a subject's samples are: take them as copies.
-        as_copies = np.full(len(values), n_samples / len(np.unique(self.unit)))
+        as_copies = np.full(len(values), self.n_samples / self.n_units)
         return np.maximum(1, np.divide(by_unit, by_sample, out=as_copies, where=by_sample > 1e-20))
 
     def effective_size(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """By row of `values`: how many independent predictions would be as precise."""
-        unevenness = (weights**2).sum() * len(weights)
+        unevenness = weights @ weights * len(weights)
         dependence = 0.32 / np.sqrt(max(self.left_out, 1 / 40))  # 0.7 for five folds, 2 for leave-one-out
         return 1 / ((1 / len(weights) + dependence / self.n_train) * unevenness * self._clustering(values, weights))
 
     def standard_error(self, influence: np.ndarray) -> float:
-        return float(np.sqrt(np.mean(influence**2) / self.effective_size(influence[None], self.plain)[0]))
+        return float(
+            np.sqrt(influence @ influence / len(influence) / self.effective_size(influence[None], self.plain)[0])
+        )
 
     def learning(self, stability: np.ndarray | float) -> np.ndarray:
         """How much better the model of all samples may be than the folds' own, as a log of the odds above chance.
@@ -103,9 +108,8 @@ class Resampling:
 
         return np.clip(end(share, -1), 0, share), np.clip(end(hoped, 1), share, 1)
 
-    def paired(self, differences: np.ndarray) -> dict[str, np.ndarray]:
-        """The difference in balanced accuracy, for rows of (first is right) - (second is right)."""
-        weights = self.balanced
+    def paired(self, differences: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """The difference in weighted accuracy, for rows of (first is right) - (second is right)."""
         mean, size = differences @ weights, self.effective_size(differences, weights)
         # One more disagreement each way keeps the interval open where there were none.
         error = np.sqrt((np.maximum(differences**2 @ weights - mean**2, 0) + 1 / size) / size)

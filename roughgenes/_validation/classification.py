@@ -1,11 +1,14 @@
 """The metrics of classes."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import rankdata
 
 from .._data import Classes
 from .._models.protocol import NO_CALL
+from .._stats.strata import members
 from .._stats.uncertainty import AUC_VARIANCE
 from .folds import HeldOut
 from .summary import Measures, measure
@@ -22,12 +25,13 @@ def balanced_weights(truth: np.ndarray, studies: np.ndarray | None) -> np.ndarra
     A study counts by its information, so one of a single class counts only if there is no other.
     """
     studies = np.zeros(len(truth), int) if studies is None else studies
-    sizes = np.zeros((studies.max() + 1, truth.max() + 1))
-    np.add.at(sizes, (studies, truth), 1)
+    n_classes = int(truth.max()) + 1
+    cells = studies.astype(int) * n_classes + truth
+    sizes = np.bincount(cells, minlength=(studies.max() + 1) * n_classes).reshape(-1, n_classes)
     n_present = (sizes > 0).sum(1)
     information = n_present * (n_present - 1) / (1 / np.where(sizes > 0, sizes, np.inf)).sum(1).clip(1e-12)
     shares = information if information.any() else sizes.sum(1)
-    return (shares / shares.sum() / n_present.clip(1))[studies] / sizes[studies, truth]
+    return ((shares / shares.sum() / n_present.clip(1))[:, None] / sizes.clip(1)).take(cells)
 
 
 def _auc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -57,18 +61,36 @@ def _ranking_scores(held_out: HeldOut, index: int) -> np.ndarray:
     return against_the_rest(scores) if row.procedure.learners[row.learner].gives_log_odds else scores
 
 
-def _mean_auc(held_out: HeldOut, truth: np.ndarray, studies: np.ndarray | None) -> np.ndarray:
-    """Fold by fold, since scores of different models are not on one scale; pooled if a fold lacks a class."""
-    scores = np.array([_ranking_scores(held_out, row) for row in range(len(held_out.rows))])
+def auc_blocks(truth: np.ndarray, studies: np.ndarray | None, folds: np.ndarray) -> list[tuple[Any, float]]:
+    """The sets of predictions whose scores are compared with each other, each with its weight.
+
+    They are the studies, or else the folds, since scores of different models are not on one scale. If a fold lacks a
+    class, all are pooled.
+    """
     if studies is not None:
         weights = np.bincount(studies, balanced_weights(truth, studies))
-        by_study = [_auc(scores[:, studies == code], truth[studies == code]) for code in np.flatnonzero(weights)]
-        return np.average(by_study, 0, weights[weights > 0])
-    ends = np.cumsum([len(split.test) for split in held_out.splits])[:-1]
-    folds = list(zip(np.split(scores, ends, axis=1), np.split(truth, ends), strict=True))
-    if all(len(np.unique(of_fold)) == len(np.unique(truth)) for _, of_fold in folds):
-        return np.mean([_auc(*fold) for fold in folds], axis=0)
-    return _auc(scores, truth)
+        return [(np.flatnonzero(studies == code), weights[code]) for code in np.flatnonzero(weights)]
+    if np.ptp(folds):
+        blocks = members(folds, len(folds))
+        n_classes = len(np.unique(truth))
+        if all(len(np.unique(truth[rows])) == n_classes for rows in blocks):
+            return [(rows, 1.0) for rows in blocks]
+    return [(slice(None), 1.0)]
+
+
+def _mean_auc(held_out: HeldOut, truth: np.ndarray, studies: np.ndarray | None) -> np.ndarray:
+    scores = np.array([_ranking_scores(held_out, row) for row in range(len(held_out.rows))])
+    blocks, weights = zip(*auc_blocks(truth, studies, held_out.folds), strict=True)
+    return np.average([_auc(scores[:, rows], truth[rows]) for rows in blocks], 0, weights)
+
+
+def _kept_scores(held_out: HeldOut) -> dict[str, np.ndarray]:
+    by_row = [held_out.scores(row) for row in range(len(held_out.rows))]
+    return {
+        "class_scores": np.hstack(by_row, dtype=np.float32),  # predictions x (rows x classes)
+        "score_units": held_out.score_units,
+        "gives_log_odds": np.array([row.procedure.learners[row.learner].gives_log_odds for row in held_out.rows]),
+    }
 
 
 @measure.register
@@ -77,7 +99,7 @@ def _measure(outcome: Classes, held_out: HeldOut, stability: np.ndarray) -> Meas
     n_classes = len(outcome.names)
     predicted = np.array([held_out.predicted(row) for row in range(len(held_out.rows))])
     earned = credit(predicted, resampling.truth, n_classes)
-    studies = None if held_out.data.design.studies is None else held_out.data.design.studies[held_out.samples]
+    studies = held_out.studies
     columns: dict[str, np.ndarray] = {}
 
     def add(name: str, value: np.ndarray, effective_size: np.ndarray, chance: float) -> None:
@@ -91,10 +113,5 @@ def _measure(outcome: Classes, held_out: HeldOut, stability: np.ndarray) -> Meas
         effective_size = resampling.effective_size(earned, weights)
         add(name, np.round(earned @ weights, 12), effective_size, 1 / n_classes)
     add("auc", _mean_auc(held_out, resampling.truth, studies), effective_size / AUC_VARIANCE, 0.5)
-    scores = np.hstack([held_out.scores(row) for row in range(len(held_out.rows))], dtype=np.float32)
-    stored = {
-        "predicted": predicted.astype(np.min_scalar_type(-n_classes)),
-        "class_scores": scores,  # predictions x (rows x classes)
-        "gives_log_odds": np.array([row.procedure.learners[row.learner].gives_log_odds for row in held_out.rows]),
-    }
+    stored = {"predicted": predicted.astype(np.min_scalar_type(-n_classes)), **_kept_scores(held_out)}
     return Measures(columns, "balanced_accuracy", stored)

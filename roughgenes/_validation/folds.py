@@ -15,7 +15,8 @@ from .._core.threads import serial_blas, serial_openmp, threads
 from .._data import Data, Expression, Split
 from .._data.clinical import Clinical
 from .._data.studies import as_measured
-from .._models.clinical import ClinicalModel
+from .._models.clinical import ClinicalModel, score_unit
+from .._models.elastic_net import ElasticNetModel
 from .._models.procedure import Procedure
 from .._models.protocol import NO_CALL, Model, Reading
 from .._stats.uncertainty import Resampling
@@ -34,6 +35,7 @@ class Trial(NamedTuple):
 
     genes: np.ndarray
     reading: Reading
+    score_unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,17 @@ class HeldOut:
         return np.concatenate([split.test for split in self.splits])
 
     @cached_property
+    def folds(self) -> np.ndarray:
+        """By prediction, from 1."""
+        return np.repeat(np.arange(1, len(self.splits) + 1), [len(split.test) for split in self.splits])
+
+    @property
+    def studies(self) -> np.ndarray | None:
+        """By prediction: the code of its study."""
+        studies = self.data.design.studies
+        return None if studies is None else studies[self.samples]
+
+    @cached_property
     def resampling(self) -> Resampling:
         is_fixed = len(self.splits) == 1
         n_train = np.inf if is_fixed else float(np.mean([len(np.unique(split.train)) for split in self.splits]))
@@ -60,6 +73,11 @@ class HeldOut:
 
     def scores(self, row: int = 0) -> np.ndarray:
         return np.concatenate([trial.reading.scores for trial in self.trials[row]])
+
+    @property
+    def score_units(self) -> np.ndarray:
+        """Rows x folds."""
+        return np.array([[trial.score_unit for trial in row] for row in self.trials])
 
     def predicted(self, row: int = 0) -> np.ndarray:
         return np.concatenate([trial.reading.predicted for trial in self.trials[row]])
@@ -110,17 +128,20 @@ def _trials(
     with _naming_failures(f"Method {procedure.name!r} in {fold}", is_foreign=procedure.is_foreign):
         panels = procedure.panels(train)
     fitters = {name: procedure.fitter(assayed, name) for name in procedure.learners}
-    readings: dict[tuple[str, bytes], Reading] = {}  # a short reduct serves several sizes
+    trials: dict[tuple[str, bytes], Trial] = {}  # a short reduct serves several sizes
     for genes in panels:
         for name, fit in fitters.items():
             key = (name, genes.tobytes())
-            if (len(genes) or procedure.uses_clinical) and key not in readings:
+            if (len(genes) or procedure.uses_clinical) and key not in trials:
                 where = f"Classifier {name!r} on the genes of {procedure.name!r} in {fold}"
                 with _naming_failures(where, is_foreign=procedure.learners[name].is_foreign):
-                    reading = test.read_by(fit(genes))
+                    model = fit(genes)
+                    reading = test.read_by(model)
                 scores, predicted = data.outcome.aligned(reading.scores, reading.predicted, train.outcome)
-                readings[key] = Reading(scores, predicted, reading.checks)
-            yield Trial(genes, readings.get(key) or _no_reading(data, test.expression.raw.n_samples))
+                used = model.genes if isinstance(model, ElasticNetModel) and procedure.selector is None else genes
+                if len(used) or procedure.uses_clinical:
+                    trials[key] = Trial(used, Reading(scores, predicted, reading.checks), score_unit(model))
+            yield trials.get(key) or Trial(genes[:0], _no_reading(data, test.expression.raw.n_samples))
 
 
 def _run_fold(

@@ -10,7 +10,7 @@ from .._data import Data
 from .._models.procedure import Procedure
 from .._models.protocol import NO_CALL
 from .folds import HeldOut, run_folds
-from .splits import make_splits, usual_cv
+from .splits import make_splits, usual_cv, usual_repeats
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,11 @@ class Aim:
             raise ValueError("A specificity, sensitivity or prevalence needs two classes. Name them with classes=.")
 
 
+def positive_class(names: Sequence[str], reference: str | None) -> int:
+    """Of two classes, the one that is not the reference."""
+    return int(reference != names[1])
+
+
 def log_odds(scores: np.ndarray, positive: int) -> np.ndarray:
     return scores[..., positive] - scores[..., 1 - positive]
 
@@ -56,10 +61,8 @@ def _bound(scores: np.ndarray, n_units: int, share: float) -> float:
 
 
 def threshold(aim: Aim, held_out: HeldOut, positive: int, row: int = 0) -> float:
-    """On the log-odds for equally common classes. A sample above it is positive."""
-    if not aim.needs_scores:
-        return -aim.prior_log_odds
-    scores = log_odds(held_out.scores(row), positive)
+    """For an aim that `needs_scores`: on the log-odds for equally common classes, in the model's `score_unit`."""
+    scores = log_odds(held_out.scores(row), positive) / held_out.score_units[row, held_out.folds - 1]
     samples = held_out.samples
     is_positive = held_out.data.y[samples] == positive
     wanted = (is_positive == (aim.specificity is None)) & (held_out.predicted(row) != NO_CALL)
@@ -79,10 +82,11 @@ def thresholds_by_fold(
     positive: int,
     random_state: int | None,
 ) -> np.ndarray:
-    """Rows x folds: each from folds inside the training part, as a panel trained on that part would get it."""
+    """Rows x folds: the `threshold` that a panel trained on each part would get, from folds inside that part."""
     found = []
     for rows in training_parts:
         train = data.take(rows)
-        inner = run_folds(train, make_splits(train, usual_cv(train), None, random_state), procedures, None)
+        splits = make_splits(train, usual_cv(train), usual_repeats(train), random_state)
+        inner = run_folds(train, splits, procedures, None)
         found.append([threshold(aim, inner, positive, row) for row in range(len(inner.rows))])
     return np.array(found).T

@@ -1,6 +1,8 @@
 """Stored results as tables. Each function takes the ``key`` that was given as ``key_added``."""
 
 from ._evaluation import comparison, confusion, evaluation, frequency, predictions, recall
+from ._genes import gene_table
+from ._metrics import decision_curve, metrics
 from ._rough import boundary, reducts, rough_view
 from ._selection import panel, substitutes
 from ._studies import by_study
@@ -10,8 +12,11 @@ __all__ = [
     "by_study",
     "comparison",
     "confusion",
+    "decision_curve",
     "evaluation",
     "frequency",
+    "gene_table",
+    "metrics",
     "panel",
     "predictions",
     "recall",

@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._anndata.evaluations import locked_calls, stored_calls
 from .._anndata.records import EVALUATION, gene_columns, stored
+from .._core.checks import check_choice
+from .._models.elastic_net import ELASTIC_NET
 from .._models.protocol import NO_CALL
 from .._stats.uncertainty import Resampling
-from .._validation.classification import credit
+from .._validation.classification import balanced_weights, credit
+from .._validation.diagnosis import auc_differences
 from .._validation.summary import OWN_SIZE
+from .._validation.thresholds import Aim
 from ._symbols import add_symbols
 
 _ROW = ["method", "n_genes", "classifier"]
@@ -44,21 +49,35 @@ def _credit(record: Mapping[str, Any]) -> np.ndarray:
     return credit(record["predicted"], record["tested"]["truth"], len(_classes(record)))
 
 
+def _scores(record: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """As `Panel.predict` gives them. Records of format 1 have none."""
+    if "class_scores" not in record:
+        return {}
+    by_row = stored_calls(record)
+    probabilities = np.concatenate([calls.probabilities for calls in by_row])
+    columns = {f"probability_{name}": own for name, own in zip(_classes(record), probabilities.T, strict=True)}
+    return {"score": np.concatenate([calls.score for calls in by_row]), **columns}
+
+
 def _calls(record: Mapping[str, Any]) -> dict[str, Any]:
     truth, predicted = record["tested"]["truth"], record["predicted"]
     classes = np.array([*_classes(record), None])  # NO_CALL takes the last
-    return {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth}
+    return {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth, **_scores(record)}
 
 
-def _paired(record: Mapping[str, Any], first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
-    """The difference between these rows of the summary."""
+def _paired(record: Mapping[str, Any], metric: str | None, first: np.ndarray, second: np.ndarray) -> Any:
+    """The columns of the difference between these rows of the summary."""
     resampling = Resampling(**record["tested"])
-    if "influence" not in record:
-        correct = _credit(record)
-        return resampling.paired(correct[first] - correct[second])
-    estimates = record["table"][record["headline"]].to_numpy()
-    errors = [resampling.standard_error(row) for row in record["influence"][first] - record["influence"][second]]
-    return resampling.difference(estimates[first] - estimates[second], np.array(errors))
+    metrics = [record["headline"]] if "influence" in record else ["balanced_accuracy", "auc"]
+    check_choice("metric", metric or metrics[0], metrics)
+    if "influence" in record:
+        estimates = record["table"][record["headline"]].to_numpy()
+        errors = [resampling.standard_error(row) for row in record["influence"][first] - record["influence"][second]]
+        return resampling.difference(estimates[first] - estimates[second], np.array(errors))
+    if metric == "auc":
+        return auc_differences(stored_calls(record), first, second)
+    correct = _credit(record)
+    return resampling.paired(correct[first] - correct[second], balanced_weights(resampling.truth, record.get("study")))
 
 
 def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
@@ -78,11 +97,14 @@ def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
 
 def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted`` and ``correct``.
+    """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted``, ``correct`` and the scores.
 
-    The last two are missing where the fold chose no gene. For survival, the last three give way to ``time``,
-    ``event`` and ``risk``; for a quantity, to ``observed`` and ``predicted``. A fold without genes then gives a risk
-    of 0, or the mean of its training part.
+    ``score`` and each ``probability_<class>`` are as in `roughgenes.Panel.predict`, for equally common classes; a
+    classifier without probabilities has its own score. Where the fold chose no gene, ``predicted`` and ``correct`` are
+    missing and the classes are equally likely.
+
+    Survival has ``time``, ``event`` and ``risk`` instead; a quantity has ``observed`` and ``predicted``. A fold without
+    genes then gives a risk of 0, or the mean of its training part.
     """
     record = stored(adata, EVALUATION, key)
     samples = np.asarray(record["samples"], object)[record["tested"]["sample"]]
@@ -93,16 +115,26 @@ def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     return table
 
 
-def confusion(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+def confusion(
+    adata: AnnData,
+    *,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    key: str | None = None,
+) -> pd.DataFrame:
     """The confusion matrices in long form: the ``count`` of each ``label`` and ``predicted`` class.
 
-    Folds that chose no gene made no call, and are not counted.
+    Folds that chose no gene made no call, and are not counted. The options set the cut-off, as in `metrics`.
     """
     record = stored(adata, EVALUATION, key)
     classes = _classes(record)
     n_classes = len(classes)
+    by_row = record["predicted"]
+    if (aim := Aim(specificity, sensitivity, prevalence)) != Aim():
+        by_row = [calls.predicted for calls in locked_calls(adata, record, aim)]
     first_cell = record["tested"]["truth"].astype(int) * n_classes
-    counts = [np.bincount((first_cell + row)[row != NO_CALL], minlength=n_classes**2) for row in record["predicted"]]
+    counts = [np.bincount((first_cell + row)[row != NO_CALL], minlength=n_classes**2) for row in by_row]
     return _for_each_row(record, n_classes**2, label=np.repeat(classes, n_classes), predicted=classes, count=counts)
 
 
@@ -122,27 +154,38 @@ def frequency(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     return _finished(table, record)
 
 
-def comparison(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+def comparison(adata: AnnData, *, metric: str | None = None, key: str | None = None) -> pd.DataFrame:
     """Each ``method`` against each ``other``, paired by prediction, at the same size and with the same classifier.
 
     A method with a single row for each classifier, such as all genes, is compared with every size of the other.
+    One with a classifier of its own, such as the elastic net, is compared with every classifier.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
+    metric
+        For classes, ``"auc"`` or by default ``"balanced_accuracy"``. Survival has the concordance, a quantity R².
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
 
     Returns
     -------
-    The ``difference`` in balanced accuracy (or concordance, or R²) with its 95% interval, and a two-sided ``p_value``,
+    The ``difference`` (``method`` less ``other``) with its 95% interval, and a two-sided ``p_value``,
     which is not corrected for the number of comparisons.
     """
     record = stored(adata, EVALUATION, key)
     table = record["table"][_ROW].astype({"method": str, "classifier": str})
     one_size = table.groupby("method")["n_genes"].transform("nunique").to_numpy() == 1
     method, size, classifier = (table[name].to_numpy() for name in _ROW)
+    is_reference = (classifier == ELASTIC_NET) & ~table.duplicated("method", keep=False).to_numpy()
     pairs = [
         (a, b)
         for a, b in combinations(range(len(table)), 2)
         if method[a] != method[b]
-        and classifier[a] == classifier[b]
+        and (classifier[a] == classifier[b] or is_reference[a] or is_reference[b])
         and (size[a] == size[b] or one_size[a] or one_size[b])
     ]
     first, second = np.array(pairs, int).reshape(-1, 2).T
-    paired = _paired(record, first, second)
+    paired = _paired(record, metric, first, second)
     return _finished(table.iloc[first].assign(other=method[second], other_n_genes=size[second], **paired), record)

@@ -8,7 +8,7 @@ import pandas as pd
 from msgspec.structs import replace
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from .._core.checks import listing
 from .._core.threads import blocks
@@ -18,7 +18,7 @@ from .._models.protocol import NO_CALL, Reading
 from .._stats.order import evenly_spaced
 from .._validation.classification import against_the_rest
 from .._validation.folds import HeldOut
-from .._validation.thresholds import Aim, log_odds, threshold
+from .._validation.thresholds import Aim, log_odds, positive_class, threshold
 
 _PURE = 0.8  # a neighbourhood in which the predicted class has less than this share is mixed
 _MOST_POINTS = 1500
@@ -108,14 +108,23 @@ class ClassCalls(Part, frozen=True, tag_field="kind", tag=Classes.kind):
     def __str__(self) -> str:
         return listing(self.classes)
 
+    @property
+    def prevalence(self) -> float | None:
+        """The one that the panel was saved with."""
+        return round(float(expit(self.prior_log_odds)), 12) if self.prior_log_odds else None
+
+    def scores_and_calls(self, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+        """At the panel's own prevalence and cut-off."""
+        if not (self.threshold or self.prior_log_odds):
+            return reading.scores, reading.predicted
+        scores = reading.scores + self.prior_log_odds * (np.arange(2) == self.positive)
+        return scores, np.where(log_odds(scores, self.positive) > self.threshold, self.positive, 1 - self.positive)
+
     def columns(self, reading: Reading, unusable: np.ndarray) -> dict[str, Any]:
         """Those of `Panel.predict`."""
-        scores, predicted = reading.scores, reading.predicted
+        scores, predicted = self.scores_and_calls(reading)
         if self.n_scores == 2:
-            scores = scores + self.prior_log_odds * (np.arange(2) == self.positive)
             score = log_odds(scores, self.positive)
-            if self.threshold or self.prior_log_odds:
-                predicted = np.where(score > self.threshold, self.positive, 1 - self.positive)
         else:
             score = against_the_rest(scores)[np.arange(len(scores)), predicted]
         checked = self.calibration.probabilities(reading.scores)
@@ -129,12 +138,12 @@ class ClassCalls(Part, frozen=True, tag_field="kind", tag=Classes.kind):
         }
 
 
-def locked(output: Any, held_out: HeldOut, reference: str | None, aim: Aim) -> Any:
+def locked(output: Any, held_out: HeldOut, reference: str | None, aim: Aim, score_unit: float) -> Any:
     """With the positive class and the cut-off, if it is the output for two classes."""
     if output.n_scores != 2:
         return output
-    positive = int(reference != output.classes[1])
-    cut_off = threshold(aim, held_out, positive) + aim.prior_log_odds
+    positive = positive_class(output.classes, reference)
+    cut_off = score_unit * threshold(aim, held_out, positive) + aim.prior_log_odds if aim.needs_scores else 0.0
     return replace(output, positive=positive, prior_log_odds=aim.prior_log_odds, threshold=cut_off)
 
 

@@ -16,6 +16,7 @@ from .._models.transfer import RankScale, StudiesScale
 from ._genes import Gene
 from ._index_outcomes import Output
 from ._limits import Limits
+from ._seen import SeenSamples
 
 FORMAT = "roughgenes panel"
 VERSION = 2
@@ -34,6 +35,12 @@ class Contents(Part, frozen=True):
     clinical: ClinicalScores | None = None
     profiles: Profiles | None = None
     profiled: list[Gene] = []  # the genes of the profiles  # noqa: RUF012
+    seen: SeenSamples | None = None
+
+    @property
+    def outcome(self) -> str:
+        """Its kind."""
+        return str(self.output.__struct_config__.tag)
 
     def __post_init__(self) -> None:
         require(self.model.weights.shape == (self.output.n_scores, len(self.panel)), "the weights do not fit the genes")

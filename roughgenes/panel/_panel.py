@@ -12,6 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._anndata.columns import names_list, obs_column
+from .._anndata.options import Groupby, Subject
 from .._anndata.records import check_target
 from .._anndata.selection import reopen
 from .._core.checks import listing
@@ -20,11 +21,14 @@ from .._data.levels import factorize
 from .._validation.thresholds import Aim
 from ..io import write_whole
 from ._bridging import bridged
+from ._cohort import ReadOptions
 from ._dropping import without_genes
 from ._file import Contents, dumps, loads
-from ._prediction import VALUES, Predictor
+from ._formula import coefficient_table, formula_text
+from ._prediction import VALUES
 from ._samples import NewSamples
 from ._training import train
+from ._validation import Validation, validated
 
 _LARGEST_FILE = 2**28
 UNKNOWN = "unknown"
@@ -90,6 +94,7 @@ class Panel:
         sensitivity: float | None = None,
         prevalence: float | None = None,
         n_reference: int | None = None,
+        reference_genes: str | Sequence[str] | None = None,
         n_jobs: int | None = None,
     ) -> "Panel":
         """Train on an object on which `roughgenes.tl.select` has run.
@@ -99,6 +104,8 @@ class Panel:
 
         Parameters
         ----------
+        adata
+            The object.
         key
             What was given to ``select`` as ``key_added``.
         specificity, sensitivity
@@ -110,9 +117,18 @@ class Panel:
         n_reference
             How many reference genes to take; 0 leaves brightness and depth as they are. None takes 12, or more
             where so few would add noise.
+        reference_genes
+            Your laboratory's own housekeeping genes, by id or symbol, to serve instead.
+        n_jobs
+            Threads; None uses every core.
+
+        Returns
+        -------
+        The panel.
         """
+        aim = Aim(specificity, sensitivity, prevalence)
         with threads(n_jobs), serial_blas():
-            return cls(train(reopen(adata, key), Aim(specificity, sensitivity, prevalence), n_reference=n_reference))
+            return cls(train(reopen(adata, key), aim, n_reference=n_reference, reference_genes=reference_genes))
 
     def predict(
         self,
@@ -165,13 +181,104 @@ class Panel:
         class (of the predicted one, with more than two); a ``probability_`` for each class; and ``unfamiliar``, true
         where the sample is unlike every training class.
         """
-        new = NewSamples.read(self._contents, adata, layer, symbols, gene_map)
+        reading = ReadOptions(adapt, study, layer, symbols, gene_map, missing, outliers, normalize)
+        predictor = reading.predictor(self._contents, adata)
         with serial_blas():
-            prediction = Predictor(self._contents, new, adapt, study, missing, outliers, normalize).run()
+            prediction = predictor.run()
         columns = self._contents.output.columns(prediction.reading, prediction.unusable, **options)
         if "boundary" in columns:
             columns["boundary"] |= prediction.unfamiliar
-        return pd.DataFrame({**columns, "unfamiliar": prediction.unfamiliar}, new.obs.index.rename("sample"))
+        return pd.DataFrame({**columns, "unfamiliar": prediction.unfamiliar}, predictor.new.obs.index.rename("sample"))
+
+    def validate(
+        self,
+        cohort: AnnData,
+        groupby: Groupby,
+        *,
+        prevalence: float | None = None,
+        subject: Subject = None,
+        adapt: str | None = None,
+        study: str | None = None,
+        layer: str | None = None,
+        symbols: str | None = None,
+        gene_map: Mapping[str, str] | None = None,
+        missing: str = "error",
+        outliers: str = "error",
+        normalize: str | None = "auto",
+    ) -> Validation:
+        """Measure the panel, with its cut-off as it is, on labelled samples that it has never seen.
+
+        Training samples are recognised by their values: they give a warning, and the result is marked ``optimistic``.
+
+        Parameters
+        ----------
+        cohort
+            Samples in rows, as for `predict`.
+        groupby
+            The column of ``obs`` with the true classes, or `roughgenes.Survival` or `roughgenes.Continuous`. Samples
+            without an outcome, or of a class that the panel does not know, are left out and counted.
+        prevalence
+            The share of positives that predictive values, ``pr_auc``, ``brier`` and calibration are for. By default
+            it is the one that the panel was saved with, or else that in the cohort. It changes no score and no call.
+        subject
+            The column of patients, whose samples do not count as independent. None finds one; False takes none.
+        study
+            As in `predict`. Several studies also get a table each, and their scores are compared only inside each.
+        adapt, layer, symbols, gene_map, missing, outliers, normalize
+            As in `predict`.
+
+        Returns
+        -------
+        The table of `roughgenes.get.metrics`: a row for each ``metric`` with its ``estimate``, ``low`` and ``high``,
+        and the ``n_samples`` used. It is a `Validation`, whose attributes hold ``samples``, ``confusion``,
+        ``by_study`` and ``by_subject``. `roughgenes.report` makes a page of it.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.chiaretti()
+        >>> train = rg.tl.select(adata[:50], "label", n_genes=5, reference="NEG", copy=True)
+        >>> result = rg.Panel.from_adata(train, specificity=0.9).validate(adata[50:], "label")
+        >>> bool(result.set_index("metric").loc["auc", "low"] > 0.5)
+        True
+        """
+        options = ReadOptions(adapt, study, layer, symbols, gene_map, missing, outliers, normalize)
+        with serial_blas():
+            return validated(self, self._contents, cohort, groupby, prevalence, subject, options)
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The ``coefficient`` in the score of each normalised gene, each clinical term and the ``(intercept)``.
+
+        More than two classes have a column ``coefficient_<class>`` each. `formula` says how genes are normalised.
+        """
+        return coefficient_table(self._contents)
+
+    def formula(self, *, study: str | None = None, times: Any = None) -> str:
+        """The whole calculation from measured values to the result, as spreadsheet cells with a worked sample.
+
+        It gives what `predict` does for a sample without gaps, but makes none of its checks. ``adapt="cohort"`` has no
+        such formula; the panel from `recalibrate` has.
+
+        Parameters
+        ----------
+        study
+            For a panel of several studies: the one whose values the formula takes; by default the first.
+        times
+            For survival: when to give it; by default at three round times.
+
+        Returns
+        -------
+        Plain text, to print.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=2, copy=True)
+        >>> "log-odds of AML" in rg.Panel.from_adata(adata).formula()
+        True
+        """
+        return formula_text(self._contents, repr(self), study, times)
 
     def annotate(self, adata: AnnData, *, key_added: str = "predicted", **options: Any) -> None:
         """Transfer the labels: write each sample's or cell's class to ``obs``.

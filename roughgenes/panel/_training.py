@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import __version__
 from .._anndata.matching import ids_digest
 from .._anndata.records import storable
 from .._anndata.selection import Selection
 from .._data import Data
-from .._data.studies import as_measured
-from .._models.clinical import ClinicalModel
-from .._models.linear import SAVED_CLASSIFIER
+from .._data.studies import PooledData, as_measured
+from .._models.clinical import ClinicalModel, score_unit
 from .._validation.summary import summarise
 from .._validation.thresholds import Aim
 from ._calls import fit_output, locked
@@ -19,6 +19,22 @@ from ._file import Contents
 from ._genes import described
 from ._limits import fit_limits
 from ._prediction import has_whole_numbers
+from ._seen import SeenSamples
+
+_MOST_DIGESTED = 30  # genes, among which those for the samples' digests are picked
+
+
+def _seen_samples(selection: Selection, model: Any) -> SeenSamples:
+    data = selection.data
+    genes = pd.unique(np.concatenate([model.genes, model.reference]))[:_MOST_DIGESTED]
+    values = (
+        data.source.raw.columns(genes)[data.rows]
+        if isinstance(data, PooledData)
+        else data.expression.raw.columns(genes)
+    )
+    return SeenSamples.of(
+        described(selection.adata.var, genes), values, selection.adata.obs_names[selection.inputs.rows]
+    )
 
 
 def _whole_counts(data: Data, model: Any) -> bool | None:
@@ -33,8 +49,8 @@ def train(selection: Selection, aim: Aim, **model_options: Any) -> Contents:
     data, record, var = selection.data, selection.record, selection.adata.var
     aim.check(data.outcome.n_scores)
     held_out = selection.estimate(**model_options)
-    procedure = selection.procedure(**model_options)
-    model: Any = procedure.fitter(procedure.normalized(data), SAVED_CLASSIFIER)(selection.genes)
+    model = selection.model(**model_options)
+    unit = score_unit(model)
     clinical = None
     if isinstance(model, ClinicalModel):
         clinical = model.clinical
@@ -57,8 +73,9 @@ def train(selection: Selection, aim: Aim, **model_options: Any) -> Contents:
         scale=model.scale,
         model=model.linear,
         clinical=clinical,
-        output=locked(fit_output(data.outcome, held_out), held_out, record["params"].get("reference"), aim),
+        output=locked(fit_output(data.outcome, held_out), held_out, record["params"].get("reference"), aim, unit),
         limits=fit_limits(held_out, _whole_counts(data, model)),
         profiles=model.profiles,
         profiled=described(var, model.profiled),
+        seen=_seen_samples(selection, model),
     )

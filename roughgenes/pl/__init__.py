@@ -1,18 +1,24 @@
 """Plots of stored results. Each takes the AnnData, an optional ``key`` and ``ax``, and returns the Axes."""
 
 from ._dependency import dependency
+from ._diagnosis import calibration, class_scores, confusion, decision_curve, roc
 from ._evaluation import evaluation, frequency
 from ._forest import forest
 from ._genes import scores, snr, sorted_scores, volcano
 from ._samples import expression, heatmap, samples
 
 __all__ = [
+    "calibration",
+    "class_scores",
+    "confusion",
+    "decision_curve",
     "dependency",
     "evaluation",
     "expression",
     "forest",
     "frequency",
     "heatmap",
+    "roc",
     "samples",
     "scores",
     "snr",

@@ -11,10 +11,12 @@ from anndata import AnnData
 from .. import get
 from .._anndata.records import EVALUATION, stored
 from .._core.checks import check_choice, check_count
+from .._models.elastic_net import ELASTIC_NET
 from ._canvas import add_legend, canvas
+from ._notes import CHOSEN_ON_THEM, set_honest_note
 from ._stored import display_names, selection_if_any
 from ._style import BLUE, DARK, GREY, VERMILION, series_style
-from ._text import set_names_on_y, set_note, shortened
+from ._text import set_names_on_y, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,11 +52,16 @@ def _rows_with(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
     return table[table[column].isin([value])]
 
 
+def _of_classifier(table: pd.DataFrame, classifier: str | None) -> pd.DataFrame:
+    """The elastic net is its own classifier, and stands beside any."""
+    is_reference = (table["classifier"] == ELASTIC_NET) & ~table.duplicated("method", keep=False)
+    if is_reference.all() or classifier == ELASTIC_NET:
+        return _rows_with(table, "classifier", classifier)
+    return pd.concat([_rows_with(table[~is_reference], "classifier", classifier), table[is_reference]])
+
+
 def _set_protocol_note(ax: Axes, table: pd.DataFrame, note: str) -> None:
-    if table["optimistic"].any():
-        set_note(ax, f"Optimistic: the genes were chosen on the test samples too. {note}", color=VERMILION)
-    else:
-        set_note(ax, note)
+    set_honest_note(ax, note, CHOSEN_ON_THEM if table["optimistic"].any() else "")
 
 
 def _chance(metric: str, truth: np.ndarray) -> float | None:
@@ -116,7 +123,8 @@ def evaluation(
     """
     from matplotlib.transforms import ScaledTranslation
 
-    record, table = stored(adata, EVALUATION, key), _rows_with(get.evaluation(adata, key=key), "classifier", classifier)
+    record = stored(adata, EVALUATION, key)
+    table = _of_classifier(get.evaluation(adata, key=key), classifier)
     metrics = [name for name in _METRICS if name in table]
     metric = metrics[0] if metric is None else metric
     check_choice("metric", metric, metrics)
@@ -138,7 +146,10 @@ def evaluation(
             entries.append((ax.plot([], [], "ko", mfc="white")[0], "size of its own choice"))
         for _, row in table[unselected].iterrows():
             ax.axhspan(row[f"{metric}_low"], row[f"{metric}_high"], color=GREY, alpha=0.2, linewidth=0, zorder=0)
-            entries.append((ax.axhline(row[metric], color=DARK, ls="--", lw=1), f"all {row['n_genes']:,} genes"))
+            dashes, name = "--", f"all {row['n_genes']:,} genes"
+            if row["classifier"] == ELASTIC_NET:
+                dashes, name = "-.", f"elastic net ({row['mean_genes']:,.0f} genes)"
+            entries.append((ax.axhline(row[metric], color=DARK, ls=dashes, lw=1), name))
         if chance is not None:
             entries.append((ax.axhline(chance, color=DARK, ls=":", lw=1), "chance"))
         _set_size_axis(ax, (table if unselected.all() else table[~unselected])["mean_genes"].to_numpy())

@@ -14,8 +14,10 @@ from .._core.checks import check_choice
 from .._data import EventTimes, Quantity
 from .._stats.hazards import kaplan_meier as survival_curve
 from .._validation.risk_groups import GROUP_NAMES, RISK_GROUPS, group_cuts, risk_groups
+from ..panel import Validation
 from ._canvas import add_legend, canvas, scatter
-from ._evaluation import _rows_with, _set_protocol_note
+from ._evaluation import _rows_with
+from ._notes import CHOSEN_ON_THEM, TRAINED_ON_THEM, set_honest_note
 from ._style import BLUE, DARK, VERMILION
 from ._text import PLAIN, shortened
 
@@ -35,29 +37,48 @@ _FIRST_LINE = 3.6  # font sizes below the axis, under its label
 
 
 class _Shown(NamedTuple):
-    """One row of an evaluation."""
+    """One row of an evaluation, or a validation."""
 
-    summary: pd.DataFrame
+    source: str
+    metrics: pd.DataFrame
     predictions: pd.DataFrame  # each sample's first
     column: str
+    flaw: str  # why the results would be optimistic
 
-    def note(self, metric: str, name: str) -> str:
-        row = self.summary.iloc[0]
-        interval = f"{row[f'{metric}_low']:.2f} to {row[f'{metric}_high']:.2f}"
-        return f"{shortened(row['method'])}, out of fold: {name} = {row[metric]:.2f} ({interval})"
+    def set_note(self, ax: Axes, metric: str, name: str) -> None:
+        row = self.metrics.set_index("metric").loc[metric]
+        note = f"{self.source}: {name} = {row['estimate']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
+        set_honest_note(ax, note, self.flaw if row["optimistic"] else "")
 
 
-def _shown(adata: AnnData, kind: str, method: str | None, n_genes: int | None, key: str | None) -> _Shown:
-    params = stored(adata, EVALUATION, key)["params"]
+def _shown(adata: AnnData | Validation, kind: str, method: str | None, n_genes: int | None, key: str | None) -> _Shown:
+    params = adata.settings if isinstance(adata, Validation) else stored(adata, EVALUATION, key)["params"]
     if (found := params.get("outcome", "classes")) != kind:
-        raise ValueError(f"This plot is for a {kind} outcome, but that of the evaluation is {found}.")
-    summary, predictions = (
+        raise ValueError(f"This plot is for a {kind} outcome, but that of the results is {found}.")
+    column = shortened(params["groupby"])
+    if isinstance(adata, Validation):
+        samples = adata.samples
+        return _Shown("Validation", adata, samples[samples["left_out"].isna()], column, TRAINED_ON_THEM)
+    metrics, predictions = (
         _rows_with(_rows_with(table(adata, key=key), "method", method), "n_genes", n_genes)
-        for table in (get.evaluation, get.predictions)
+        for table in (get.metrics, get.predictions)
     )
+    record = stored(adata, EVALUATION, key)
     # The mean over repeats would be that of several models, which is better than one.
-    first = np.unique(stored(adata, EVALUATION, key)["tested"]["sample"], return_index=True)[1]
-    return _Shown(summary, predictions.iloc[first], shortened(params["groupby"]))
+    first = np.unique(record["tested"]["sample"], return_index=True)[1]
+    predictions = predictions.iloc[first].assign(study=record["study"][first] if "study" in record else 0)
+    source = f"{shortened(metrics['method'].iloc[0])}, out of fold"
+    return _Shown(source, metrics.drop_duplicates("metric"), predictions, column, CHOSEN_ON_THEM)
+
+
+def _groups(table: pd.DataFrame, n_groups: int) -> Any:
+    """Those that a panel has locked; or equal shares of each study, so that the curves do not part by study."""
+    if "risk_group" not in table:
+        risk = table.groupby("study")["risk"].rank(pct=True).to_numpy()
+        return risk_groups(risk, group_cuts(risk, n_groups))
+    if n_groups != len(RISK_GROUPS):
+        raise ValueError(f"A saved panel has {len(RISK_GROUPS)} risk groups, so n_groups does not apply.")
+    return table["risk_group"]
 
 
 def _write_below(ax: Axes, line: int, label: str, texts: dict[float, str], colour: str) -> None:
@@ -71,7 +92,7 @@ def _write_below(ax: Axes, line: int, label: str, texts: dict[float, str], colou
 
 
 def kaplan_meier(
-    adata: AnnData,
+    adata: AnnData | Validation,
     *,
     n_groups: int = len(RISK_GROUPS),
     method: str | None = None,
@@ -87,9 +108,10 @@ def kaplan_meier(
     Parameters
     ----------
     adata
-        An object on which `roughgenes.tl.evaluate` has run with `roughgenes.Survival`.
+        An object on which `roughgenes.tl.evaluate` has run with `roughgenes.Survival`; or the result of
+        `roughgenes.Panel.validate`, whose groups are those that the panel has locked.
     n_groups
-        2, 3 or 4 groups of equal size. A saved panel has three.
+        2, 3 or 4 groups of equal size, in each study alike. A saved panel has three.
     method, n_genes
         Which of the evaluated ones; by default the first of each.
     key
@@ -114,8 +136,8 @@ def kaplan_meier(
     check_choice("n_groups", n_groups, GROUP_NAMES)
     shown = _shown(adata, EventTimes.kind, method, n_genes, key)
     table = shown.predictions
-    risk = table["risk"].to_numpy()
-    if not np.ptp(risk):
+    groups = table.groupby(_groups(table, n_groups), observed=True)
+    if not np.ptp(table["risk"].to_numpy()):
         raise ValueError("No fold chose a gene, so there are no risk groups. Set n_genes in rg.tl.evaluate.")
     end = 1.02 * table["time"].max()
     ticks = [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 6, 10]).tick_values(0, end) if 0 <= tick <= end]
@@ -124,11 +146,10 @@ def kaplan_meier(
         ax.set_xlabel(shown.column, **PLAIN)
         _write_below(ax, 0, "At risk", {}, "black")
         entries = []
-        groups = table.groupby(risk_groups(risk, group_cuts(risk, n_groups)), observed=True)
         for line, (name, group) in enumerate(groups, 1):
             colour, dashes = _GROUP_STYLES[name]
-            time = group["time"].to_numpy()
-            event = group["event"].to_numpy()
+            time = group["time"].to_numpy(float)
+            event = group["event"].to_numpy(bool)
             curve = survival_curve(time, event)
             (drawn,) = ax.step([0, *curve.times], [1, *curve.survival], where="post", color=colour, linestyle=dashes)
             if (~event).sum() <= _MOST_CENSOR_MARKS:
@@ -136,12 +157,12 @@ def kaplan_meier(
             entries.append((drawn, f"{name} risk ({event.sum():,} events)"))
             _write_below(ax, line, name, {tick: f"{(time >= tick).sum():,}" for tick in ticks}, colour)
         add_legend(ax, entries)
-        _set_protocol_note(ax, shown.summary, shown.note("concordance", "C"))
+        shown.set_note(ax, "concordance", "C")
     return ax
 
 
 def predicted(
-    adata: AnnData,
+    adata: AnnData | Validation,
     *,
     method: str | None = None,
     n_genes: int | None = None,
@@ -153,7 +174,8 @@ def predicted(
     Parameters
     ----------
     adata
-        An object on which `roughgenes.tl.evaluate` has run with `roughgenes.Continuous`.
+        An object on which `roughgenes.tl.evaluate` has run with `roughgenes.Continuous`, or the result of
+        `roughgenes.Panel.validate`.
     method, n_genes
         Which of the evaluated ones; by default the first of each.
     key
@@ -174,7 +196,7 @@ def predicted(
     'Predicted age'
     """
     shown = _shown(adata, Quantity.kind, method, n_genes, key)
-    points = shown.predictions[["observed", "predicted"]].to_numpy()
+    points = shown.predictions[["observed", "predicted"]].to_numpy(float)
     limits = np.array([points.min(), points.max()]) + np.ptp(points) * np.array([-0.05, 0.05])
     with canvas(ax, 4.1, 4.1) as ax:
         ax.plot(limits, limits, color=DARK, linestyle=":", linewidth=1)
@@ -182,5 +204,5 @@ def predicted(
         ax.set(xlim=limits, ylim=limits)
         ax.set_xlabel(f"Observed {shown.column}", **PLAIN)
         ax.set_ylabel(f"Predicted {shown.column}", **PLAIN)
-        _set_protocol_note(ax, shown.summary, shown.note("r2", "R\N{SUPERSCRIPT TWO}"))
+        shown.set_note(ax, "r2", "R\N{SUPERSCRIPT TWO}")
     return ax

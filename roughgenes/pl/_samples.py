@@ -8,11 +8,12 @@ import numpy as np
 from anndata import AnnData
 
 from .. import rough
-from .._anndata.columns import names_list
+from .._anndata.columns import names_list, obs_column
 from .._anndata.outcomes import ordered_classes
 from .._anndata.selection import Selection, reopen
 from .._anndata.symbols import gene_symbols
 from .._data import gene_positions
+from ._bars import bars_of, sorted_by
 from ._canvas import RASTER_FROM, add_legend, canvas, scatter
 from ._stored import gene_names
 from ._style import BLUE, DARK, GREY, N_STYLES, VERMILION, series_style
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 _SCALES = {"counts": "log2 normalised count", "intensities": "arcsinh intensity", "log": "Expression"}
 _Z_LIMIT = 2.5
+_BAR_HEIGHT = 0.7  # of a row
+_COLOUR_SCALE_INCHES = 0.9  # with its label
 _FEW_CLASSES = 5
 _MOST_HEATMAP_GENES = 150  # their names fill two pages
 _MOST_STRIPS = 300  # of samples, across the whole heat map
@@ -75,7 +78,9 @@ def _strips(z: np.ndarray, most: int) -> np.ndarray:
     return z if len(z) <= most else np.array([part.mean(0) for part in np.array_split(z, most)])
 
 
-def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax: Axes | None = None) -> Axes:
+def heatmap(
+    adata: AnnData, *, annotate: Any = None, cmap: Any = "RdBu_r", key: str | None = None, ax: Axes | None = None
+) -> Axes:
     """The standardised panel genes, by samples grouped by class.
 
     With up to five classes, genes are in the order of choice, and small classes are drawn wider. With more, each class
@@ -87,6 +92,8 @@ def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax:
     ----------
     adata
         The object after `roughgenes.tl.select`.
+    annotate
+        Columns of ``obs``, such as batch and sex, to show as bars above. Each class's samples are sorted by them.
     cmap
         A diverging matplotlib colour map.
     key
@@ -95,7 +102,8 @@ def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax:
         Draw here instead of in a new figure.
     """
     selection = reopen(adata, key)
-    classes = _classes(adata, selection)
+    bars = bars_of([obs_column(adata, name, "annotate")[selection.inputs.rows] for name in names_list(annotate)])
+    classes = [(name, sorted_by(bars, rows)) for name, rows in _classes(adata, selection)]
     genes = selection.genes[:_MOST_HEATMAP_GENES]
     are_many = len(classes) > _FEW_CLASSES
     if are_many:
@@ -106,21 +114,27 @@ def heatmap(adata: AnnData, *, cmap: Any = "RdBu_r", key: str | None = None, ax:
     widths = np.ones(len(classes)) if are_many else np.maximum(sizes, 0.7 * len(z) / len(classes))
     gap = min(0.006 * widths.sum(), 0.08 * widths.min())
     starts = np.cumsum(widths + gap) - widths - gap
-    height = max(1, min(0.26 * len(genes), 3.6), 0.15 * len(genes))
+    n_rows = len(bars) + len(genes)
+    height = max(1, min(0.26 * n_rows, 3.6), 0.15 * n_rows)
     with canvas(ax, _width(len(classes)), height) as ax:
         for (_, rows), start, width in zip(classes, starts, widths, strict=True):
             shown = _strips(z[rows], max(1, _MOST_STRIPS // len(classes))) if are_many else z[rows]
-            extent = (start, start + width, len(genes) - 0.5, -0.5)
+            extent = (start, start + width, n_rows - 0.5, len(bars) - 0.5)
             colours: dict[str, Any] = {"cmap": cmap, "vmin": -_Z_LIMIT, "vmax": _Z_LIMIT, "interpolation": "nearest"}
             image = ax.imshow(shown.T, extent=extent, aspect="auto", origin="upper", **colours)
+            for place, bar in enumerate(bars):
+                extent = (start, start + width, place + _BAR_HEIGHT / 2, place - _BAR_HEIGHT / 2)
+                ax.imshow(bar.colours[None, rows], extent=extent, aspect="auto", interpolation="nearest")
         ax.set_xlim(0, starts[-1] + widths[-1])
         ax.spines[:].set_visible(False)
         ax.grid(False)
         set_names_on_x(ax, starts + widths / 2, [f"{name} ({len(rows):,})" for name, rows in classes])
-        set_names_on_y(ax, gene_names(adata, genes))
+        set_names_on_y(ax, [*(bar.name for bar in bars), *gene_names(adata, genes)])
+        if bars:
+            add_legend(ax, [entry for bar in bars for entry in bar.entries], indent=_COLOUR_SCALE_INCHES)
         bar_height = min(1, 1.5 / height)
-        bar = ax.inset_axes((1.025, 1 - bar_height, min(0.025, 0.15 / _width(len(classes))), bar_height))
-        ax.figure.colorbar(image, cax=bar, label="z-score", extend="both", ticks=[-2, 0, 2])
+        scale = ax.inset_axes((1.025, 1 - bar_height, min(0.025, 0.15 / _width(len(classes))), bar_height))
+        ax.figure.colorbar(image, cax=scale, label="z-score", extend="both", ticks=[-2, 0, 2])
         set_note(
             ax, _note(selection, len(genes), "The first"), color=VERMILION if selection.record["warning"] else DARK
         )

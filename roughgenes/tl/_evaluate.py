@@ -11,16 +11,15 @@ from anndata import AnnData
 from .._anndata.columns import names_list, obs_column
 from .._anndata.evaluations import reference_params, store_evaluation
 from .._anndata.leaks import clean_lists, gene_sets, note_lists, refuse_leaks
+from .._anndata.learner import saved_learner
 from .._anndata.options import DataOptions, Groupby, Inputs, Subject
 from .._anndata.records import check_target, target
 from .._anndata.sources import note_picked
-from .._anndata.symbols import findable
 from .._core.checks import check_choice, check_count, listing
 from .._core.progress import tracked
 from .._core.threads import threads
 from .._data import Data, Outcome
 from .._data.thinning import thinned
-from .._models.linear import LinearLearner
 from .._models.plans import beside_clinical, check_names, learners_for, method_procedures, signature_procedures
 from .._validation.folds import HeldOut, run_folds
 from .._validation.splits import SCHEMES, fixed_split, make_splits, usual_cv
@@ -65,7 +64,9 @@ def _p_values(held_out: HeldOut, run: Callable[[Data], HeldOut], n_permutations:
 
 def _warn_of_empty_folds(held_out: HeldOut) -> None:
     empty = [row.procedure for index, row in enumerate(held_out.rows) if held_out.is_mostly_empty(index)]
-    if names := {procedure.name for procedure in empty if not procedure.uses_clinical}:
+    if names := {
+        procedure.name for procedure in empty if procedure.selector is not None and not procedure.uses_clinical
+    }:
         warnings.warn(
             f"Method {listing(sorted(names))} chose no gene in most folds, and those count as chance. "
             "This is no estimate of a panel that has genes: see empty_folds, and set n_genes.",
@@ -107,6 +108,7 @@ def evaluate(
     prespecified: bool = False,
     candidates: str | None = None,
     n_reference: int | None = None,
+    reference_genes: Any = None,
     thin: float | None = None,
     normalize: str | None = "auto",
     layer: str | None = None,
@@ -127,14 +129,15 @@ def evaluate(
     ----------
     methods
         Names from `roughgenes.selectors.METHODS`, ``"all"`` for no selection, or scikit-learn selectors;
-        a dict gives them names.
+        a dict gives them names. ``"elastic_net"`` is a row to compare with: a cross-validated elastic net on all
+        genes, whatever ``n_genes`` and ``classifiers`` are.
     n_genes
         One or several panel sizes. None lets the method choose in each fold.
     signatures
         Fixed lists of genes to test on the same folds, such as a published signature: a dict from name to ids.
     classifiers
-        ``"lda"`` (that of a saved panel), ``"logistic"``,
-        ``"knn"``, ``"svm"``, ``"naive_bayes"``, ``"tree"``, or any estimators.
+        ``"lda"`` (that of a saved panel), ``"logistic"``, ``"elastic_net"``, ``"knn"``, ``"svm"``,
+        ``"naive_bayes"``, ``"tree"``, or any estimators.
     cv
         A number of stratified folds, ``"loo"``, ``"bootstrap"`` (out-of-bag), a column of ``obs`` with ``"train"``
         and ``"test"``, a scikit-learn splitter, or (train, test) pairs. None is five folds, or as many as the
@@ -150,7 +153,7 @@ def evaluate(
     clinical
         Columns of ``obs`` such as age, sex and stage. There is then a row ``"clinical"`` for them alone, and beside
         each method a row such as ``"panel + clinical"``, whose genes are chosen given them.
-    n_reference
+    n_reference, reference_genes
         As in `roughgenes.Panel.from_adata`.
     thin
         Keep only this share of the counts, drawn at random, as a spatial assay does. Genes are still chosen on all
@@ -170,7 +173,7 @@ def evaluate(
     check_choice("protocol", protocol, ["honest", "papers"])
     check_count("n_permutations", n_permutations, 0)
     listed = {name: genes for name, genes in [("include", include), ("exclude", exclude)] if genes is not None}
-    saved = LinearLearner(findable(adata.var), n_reference)
+    saved = saved_learner(adata.var, n_reference=n_reference, reference_genes=reference_genes)
     learners = learners_for(classifiers, saved, random_state)
     procedures = method_procedures(methods, names_list(n_genes), params | listed, learners, random_state)
     options = DataOptions(
@@ -221,7 +224,7 @@ def evaluate(
     note_lists(adata, named_lists)
     note_picked(adata, inputs, _often_chosen(held_out), "the frequency table of rg.tl.evaluate")
     settings = {"cv": scheme, "protocol": protocol, "n_permutations": n_permutations, "random_state": random_state}
-    store_evaluation(
-        adata, key_added, inputs, held_out, settings | {"thin": thin, "n_reference": n_reference} | of_classes, **tests
-    )
+    settings |= {"thin": thin, "n_reference": n_reference}
+    settings["reference_genes"] = adata.var_names[list(saved.reference)].tolist() or None
+    store_evaluation(adata, key_added, inputs, held_out, settings | of_classes, **tests)
     return adata if copy else None

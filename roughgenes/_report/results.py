@@ -1,0 +1,122 @@
+"""How well a panel does, as both the page of a selection and that of a validation show it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import pl
+from .._validation.calls import Calls
+from ..panel import Panel
+from .figures import figure
+from .page import Card, Row, Table, Text, note, table
+from .words import METRIC_NAMES, number, span, with_interval
+
+#: The metrics that lead a page, as far as its table has them.
+_LEADING = (
+    "concordance",
+    "r2",
+    "auc",
+    "sensitivity",
+    "specificity",
+    "balanced_accuracy",
+    "hazard_ratio",
+    "rmse",
+    "correlation",
+)
+_BY_CLASS = ("auc", "sensitivity", "specificity", "ppv", "npv")
+_MOST_TABULATED_CLASSES = 6  # the confusion of more is easier to see than to read
+
+
+def _overall(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows for single classes among many, and with the leading metrics first."""
+    if "positive" in metrics and metrics["positive"].isna().any():
+        metrics = metrics[metrics["positive"].isna()]
+    places = [_LEADING.index(name) if name in _LEADING else len(_LEADING) for name in metrics["metric"]]
+    return metrics.iloc[np.argsort(places, kind="stable")]
+
+
+def _name(row: dict[str, Any]) -> str:
+    name = METRIC_NAMES[row["metric"]]
+    if row["metric"] == "auc" and "auc_time" in row:
+        return f"{name} at {row['auc_time']:,.5g}"
+    return name
+
+
+def _texts(metrics: pd.DataFrame) -> list[str]:
+    return [with_interval(*row) for row in metrics[["estimate", "low", "high"]].to_numpy()]
+
+
+def cards(metrics: pd.DataFrame) -> list[Card]:
+    rows = _overall(metrics).dropna(subset="estimate").to_dict("records")
+    return [
+        Card(_name(row), number(row["estimate"]), f"95% interval {span(row['low'], row['high'])}")
+        for row in rows
+        if row["metric"] in _LEADING
+    ]
+
+
+def metrics_table(metrics: pd.DataFrame, caption: str) -> Table:
+    metrics = _overall(metrics)
+    columns = {"Metric": [_name(row) for row in metrics.to_dict("records")], "Estimate (95% interval)": _texts(metrics)}
+    if "prevalence" in metrics and metrics["prevalence"].notna().any():
+        columns["At prevalence"] = ["" if np.isnan(share) else f"{share:.2g}" for share in metrics["prevalence"]]
+    return table(pd.DataFrame(columns), caption, numbers=list(columns)[1:])
+
+
+def side_by_side(metrics: pd.DataFrame, column: str, heading: str, names: Any, caption: str) -> Table:
+    """A row for each value of the column, and a column for each of the named metrics that there is."""
+    cells = metrics.assign(text=_texts(metrics)).set_index([column, "metric"])["text"]
+    names = [name for name in names if name in set(metrics["metric"])]
+    rows = [[value, *(cells[value, name] for name in names)] for value in metrics[column].unique()]
+    headings = [METRIC_NAMES[name] for name in names]
+    return table(pd.DataFrame(rows, columns=[heading, *headings]), caption, numbers=headings)
+
+
+def by_study(metrics: pd.DataFrame) -> Table:
+    caption = "Each study by itself. In the overall figures, samples are compared only inside their study."
+    return side_by_side(_overall(metrics).sort_index(), "study", "Study", _LEADING, caption)
+
+
+def by_subject(metrics: pd.DataFrame) -> list[Any]:
+    caption = "Each subject counts once, with the mean score of its samples."
+    return [Text("By subject", "heading"), metrics_table(metrics[metrics["metric"].isin(_LEADING)], caption)]
+
+
+def _confusion(calls: Calls, source: Any) -> Any:
+    if len(calls.names) > _MOST_TABULATED_CLASSES:
+        return figure(pl.confusion, source)
+    counts = calls.confusion
+    caption = "The confusion table: the number of samples."
+    if calls.n_repeats > 1:
+        counts = (counts / calls.n_repeats).map("{:,.1f}".format)
+        caption = f"The confusion table: the mean number of samples over {calls.n_repeats:.2g} repeats of the folds."
+    if calls.studies is not None:
+        caption += " The metrics weigh the classes alike inside each study, so they differ from its shares."
+    counts = counts.add_prefix("Called ")
+    return table(counts.rename_axis("True class").reset_index(), caption, numbers=list(counts))
+
+
+def of_classes(metrics: pd.DataFrame, calls: Calls, source: Any, has_curve: bool) -> list[Any]:
+    """`source` is what the plots draw."""
+    curve = [figure(pl.roc, source)] if has_curve else []
+    if len(calls.names) == 2:
+        positive, negative = calls.names[calls.positive], calls.names[1 - calls.positive]
+        caption = f"“{positive}” counts as positive, and “{negative}” as negative."
+        return [Row([metrics_table(metrics, caption), *curve, _confusion(calls, source)])]
+    by_class = side_by_side(metrics.dropna(subset="positive"), "positive", "Class", _BY_CLASS, "Each against the rest.")
+    overall = metrics_table(metrics, "The AUC is the mean over the classes.")
+    return [Row([*curve, _confusion(calls, source)]), overall, by_class]
+
+
+def formula(panel: Panel, *, is_adapted: bool = False) -> list[Any]:
+    opening, *steps = panel.formula().split("\n\n")
+    blocks: list[Any] = [Text(" ".join(line.removeprefix("# ") for line in opening.splitlines()))]
+    blocks.append(Row([Text(step, "formula") for step in steps]))
+    if is_adapted:
+        blocks.append(
+            note("The scores above did not come from this formula: adapt='cohort' put them on another scale.")
+        )
+    elif "study" in panel.provenance.get("selection", {}):
+        blocks.append(note("A new study needs predict(adapt='cohort'), or recalibrate() for a formula of its own."))
+    return blocks

@@ -1,0 +1,258 @@
+"""The page of a selection."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import get, pl
+from .._anndata.columns import names_list
+from .._data.levels import factorize
+from .._models.protocol import NO_CALL
+from .._validation.diagnosis import metric_table
+from .._validation.thresholds import Aim
+from . import results
+from .figures import figure
+from .findings import EVALUATION_KEY, Estimate, Findings
+from .methods import PREPARATIONS, selection_methods
+from .outcomes import WORDINGS, describe
+from .page import Page, Row, Section, Text, note, table
+from .words import METRIC_NAMES, counted, of_columns
+
+READ_NOTES = "roughgenes_read_notes"
+_MOST_WRONG_SAMPLES = 50
+_MOST_BATCHES = 30
+_MOST_BARS = 4
+_NAMES_BATCH = re.compile(r"batch|plate|lane|cent(er|re)$|cohort|platform|(\b|_)(site|run|study|lab)$", re.IGNORECASE)
+_GENE_COLUMNS = {
+    "order": "Order",
+    "gene": "Gene",
+    "symbol": "Symbol",
+    "positive": "For class",
+    "log2_fold_change": "log2 fold change",
+    "correlation": "Correlation",
+    "descriptive_p_adjusted": "Adjusted p (descriptive)",
+    "mean_expression": "Mean expression",
+    "coefficient": "Coefficient",
+    "frequency": "Chosen in folds",
+}
+_GENE_FORMATS = {"descriptive_p_adjusted": "{:.2g}", "coefficient": "{:.3g}", "frequency": "{:.0%}"}
+_ROUGH_SET_PLOTS = (pl.dependency, pl.samples)
+#: The figures of the publications, by the methods that come from them.
+_PUBLISHED_PLOTS: dict[str, tuple[Any, ...]] = {
+    "disind": (pl.scores, pl.sorted_scores),
+    "snr": (pl.snr,),
+    "snrs": (pl.snr, *_ROUGH_SET_PLOTS),
+    "gsnrs": (pl.snr, *_ROUGH_SET_PLOTS),
+    "nrs": _ROUGH_SET_PLOTS,
+    "trs": _ROUGH_SET_PLOTS,
+}
+
+
+def _beats_chance(findings: Findings, estimate: Estimate) -> bool:
+    headline = WORDINGS[findings.settings["outcome"]].headline
+    return bool(estimate.rows[f"{headline}_low"].iloc[0] > describe(findings.selection.data.outcome, "").chance)
+
+
+def _alerts(findings: Findings) -> list[str]:
+    found = [str(findings.record["warning"])] if findings.record["warning"] else []
+    if (estimate := findings.estimate) is None:
+        return [*found, f"There is no estimate of accuracy. {findings.why_no_estimate}"]
+    if estimate.size_was_fixed:
+        found.append(f"Most folds found no signal. The estimate is of folds that had to take {findings.n_genes} genes.")
+    if not _beats_chance(findings, estimate):
+        found.append("The accuracy is not clearly above chance: do not rely on this panel.")
+    return found
+
+
+def _lead(findings: Findings) -> str:
+    text = (
+        f"{counted(findings.n_genes, 'gene')} chosen from {findings.adata.n_vars:,} on {findings.n_samples:,} samples"
+    )
+    if clinical := names_list(findings.settings.get("clinical")):
+        text += f", to be used with {', '.join(clinical)}"
+    if findings.estimate is None:
+        return f"{text}."
+    scheme = findings.estimate.record["params"]["cv"]
+    return f"{text}. These estimates are cross-validated ({scheme}), with the genes chosen anew in each fold:"
+
+
+def _performance(findings: Findings, estimate: Estimate) -> list[Any]:
+    if (calls := estimate.calls) is None:
+        plot: Any = WORDINGS[findings.settings["outcome"]].plot
+        drawn = [figure(plot, findings.adata, key=EVALUATION_KEY)] if estimate.has_genes else []
+        blocks: list[Any] = [Row([results.metrics_table(estimate.metrics, ""), *drawn])]
+    else:
+        source = {estimate.name: calls}
+        blocks = results.of_classes(estimate.metrics, calls, source, has_curve=(calls.predicted != NO_CALL).any())
+    if empty := estimate.rows["empty_folds"].iloc[0]:
+        counts_as = "" if "clinical" in findings.settings else ", which counts as chance"
+        blocks.append(note(f"In {empty} of {len(estimate.held_out.splits)} folds no gene was chosen{counts_as}."))
+    if (studies := estimate.by_study) is not None:
+        forest = figure(pl.forest, findings.adata, key=EVALUATION_KEY, metric=None if calls is None else "auc")
+        blocks += [Text("By study", "heading"), Row([results.by_study(studies), forest])]
+    if calls is not None and findings.n_subjects < findings.n_samples:
+        blocks += results.by_subject(metric_table(calls.by_subject()))
+    return blocks
+
+
+def _genes(findings: Findings) -> list[Any]:
+    stop = Text(f"Why the search ended: {findings.record['stop_reason']}.")
+    if not findings.n_genes:
+        return [Text("No gene was chosen."), stop]
+    genes = get.gene_table(findings.selection.adata, key=findings.key, **findings.options).reset_index()
+    genes["order"] = range(1, len(genes) + 1)
+    for name, pattern in _GENE_FORMATS.items():
+        genes[name] = genes[name].map(pattern.format, na_action="ignore")
+    caption = (
+        "Effects and p-values (Benjamini-Hochberg, over all eligible genes) describe the samples that chose the genes, "
+        "and are no evidence. Expression is in log2. A gene that few folds choose has others that do as well."
+    )
+    if findings.selection.data.outcome.n_scores == 2:
+        caption = f"Fold changes and coefficients are for “{genes.pop('positive').iloc[0]}”. {caption}"
+    genes = genes.filter(list(_GENE_COLUMNS)).rename(columns=_GENE_COLUMNS)
+    return [table(genes, caption, numbers=[_GENE_COLUMNS[name] for name in _GENE_FORMATS]), stop]
+
+
+def _batches(findings: Findings) -> list[str]:
+    """The columns of studies and batches: those that the call named, and those that are named so."""
+    obs, settings = findings.obs, findings.settings
+    named = [*names_list(settings.get("study")), *names_list(settings.get("covariates"))]
+    names = dict.fromkeys([*named, *(name for name in obs if _NAMES_BATCH.search(str(name)))])
+    most = min(_MOST_BATCHES, len(obs) // 2)
+    return [name for name in names if name != settings["groupby"] and 1 < obs[name].nunique() <= most]
+
+
+def _counts(findings: Findings) -> list[Any]:
+    groups = pd.Series(describe(findings.selection.data.outcome, "").groups, name="Outcome")
+    tables = [table(groups.value_counts().sort_index().reset_index(name="Samples"))]
+    for name in _batches(findings):
+        codes, levels = factorize(findings.obs[name])
+        counts = pd.crosstab(np.array([*levels, "(unknown)"], object)[codes], groups).rename_axis(index=name)
+        caption = f"Samples by “{name}”. Where the mix of outcomes differs, a panel can learn the {name} instead."
+        tables.append(table(counts.reset_index(allow_duplicates=True), caption))
+    return tables
+
+
+def _data(findings: Findings) -> list[Any]:
+    settings = findings.settings
+    sentences = [
+        f"The matrix has {findings.adata.n_obs:,} samples and {counted(findings.adata.n_vars, 'gene')}, "
+        f"{findings.n_eligible:,} of them eligible (not constant, masked or nearly without counts).",
+        PREPARATIONS[findings.record["kind"]],
+    ]
+    if left_out := findings.adata.n_obs - findings.n_samples:
+        sentences.append(f"Left out, as failed or without a wanted outcome: {counted(left_out, 'sample')}.")
+    if findings.n_subjects < findings.n_samples:
+        shown_by = f"column “{settings['subject']}”" if "subject" in settings else "repeated ids or identical values"
+        sentences.append(f"The samples come from {findings.n_subjects:,} subjects ({shown_by}).")
+    blocks = [Text(" ".join(sentences)), Row(_counts(findings))]
+    decided = [*names_list(findings.adata.uns.get(READ_NOTES)), *names_list(findings.record.get("notes"))]
+    if decided:
+        blocks += [Text("What was decided about the file and its values", "heading")]
+    return blocks + [Text(str(text).replace("`", "")) for text in decided]
+
+
+def _differences(findings: Findings, estimate: Estimate) -> list[Text]:
+    """Of the procedure from each of the others."""
+    is_clinical = "clinical" in findings.settings
+    metric = "auc" if is_clinical and estimate.calls is not None else WORDINGS[findings.settings["outcome"]].headline
+    pairs = get.comparison(findings.adata, metric=metric, key=EVALUATION_KEY)
+    sentences = []
+    for pair in pairs[pairs["method"] == estimate.name].to_dict("records"):
+        verdict = "these samples do not tell the two apart"
+        if pair["difference_low"] > 0 or pair["difference_high"] < 0:
+            verdict = f"“{estimate.name}” did {'better' if pair['difference'] > 0 else 'worse'}"
+        difference = of_columns(pair, "difference")
+        sentences.append(Text(f"{METRIC_NAMES[metric]}, difference from “{pair['other']}”: {difference}; {verdict}."))
+    return sentences
+
+
+def _comparison(findings: Findings, estimate: Estimate) -> list[Any]:
+    compared = {METRIC_NAMES[name]: name for name in WORDINGS[findings.settings["outcome"]].compared}
+    rows = [
+        {
+            "Method": row["method"],
+            "Mean genes": row["mean_genes"],
+            **{heading: of_columns(row, name) for heading, name in compared.items()},
+            "Stability": row["stability"] if row["mean_genes"] else np.nan,
+        }
+        for row in estimate.rows.to_dict("records")
+    ]
+    caption = "All on the same folds, with 95% intervals. Stability is 1 if every fold chooses the same genes."
+    if any(vars(findings.aim).values()):
+        caption += " Here the cut-off treats the two classes alike."
+    blocks: list[Any] = [table(pd.DataFrame(rows), caption, numbers=list(compared)), *_differences(findings, estimate)]
+    if "clinical" in findings.settings and findings.selection.data.outcome.n_scores == 2:
+        aim = Aim(prevalence=findings.aim.prevalence)
+        at_prevalence = {name: calls.locked(aim) for name, calls in estimate.even_calls.items()}
+        blocks.append(Row([figure(pl.roc, estimate.even_calls), figure(pl.decision_curve, at_prevalence)]))
+    return blocks
+
+
+def _figures(findings: Findings) -> list[Any]:
+    adata, estimate = findings.adata, findings.estimate
+    drawn = []
+    if estimate is not None and estimate.has_genes and estimate.calls is not None:
+        drawn += [figure(plot, {estimate.name: estimate.calls}) for plot in (pl.class_scores, pl.calibration)]
+    plots = list(_PUBLISHED_PLOTS.get(findings.settings["method"], ()))
+    if not findings.n_genes:
+        plots = [plot for plot in plots if plot not in _ROUGH_SET_PLOTS]
+    elif "classes" in findings.settings:
+        drawn.append(figure(pl.heatmap, adata, key=findings.key, annotate=_batches(findings)[:_MOST_BARS]))
+    if {"logFC", "P.Value"} <= set(adata.var):
+        plots.append(pl.volcano)
+    drawn += [figure(plot, adata, key=findings.key) for plot in plots]
+    return [Row(drawn)] if drawn else []
+
+
+def _misclassified(findings: Findings, estimate: Estimate) -> list[Any]:
+    if (calls := estimate.calls) is None:
+        return []
+    if (calls.predicted == NO_CALL).all():
+        return [Text("No fold chose a gene, so no sample was classified.")]
+    is_wrong = (calls.predicted != calls.truth) & (calls.predicted != NO_CALL)
+    if not is_wrong.any():
+        return [Text("Every sample was classified correctly whenever it was held out.")]
+    names = np.array(calls.names, object)
+    wrong = pd.DataFrame({"label": names[calls.truth], "called": names[calls.predicted]}, calls.resampling.sample)[
+        is_wrong
+    ]
+    times = wrong.groupby(level=0).size().sort_values(ascending=False, kind="stable")
+    rows = [
+        (findings.obs.index[row], own["label"].iloc[0], ", ".join(sorted(set(own["called"]))), len(own))
+        for row in times.index[:_MOST_WRONG_SAMPLES]
+        for own in [wrong.loc[[row]]]
+    ]
+    sentences = [f"Wrong at least once when held out: {counted(len(times), 'sample')}."]
+    if len(rows) < len(times):
+        sentences.append(f"The first {len(rows)} are listed.")
+    if _beats_chance(findings, estimate):
+        sentences.append("Check the label and the quality of those that are wrong every time.")
+    columns = ["Sample", "Label", "Called", f"Times wrong, of {estimate.n_repeats}"]
+    return [Text(" ".join(sentences)), table(pd.DataFrame(rows, columns=columns))]
+
+
+def selection_page(findings: Findings, title: str | None) -> Page:
+    estimate = findings.estimate
+    return Page(
+        title or f"Gene panel for {findings.settings['groupby']}",
+        _alerts(findings),
+        _lead(findings),
+        [] if estimate is None else results.cards(estimate.metrics),
+        [
+            Section("performance", "Performance", [] if estimate is None else _performance(findings, estimate)),
+            Section("panel", "Genes", _genes(findings)),
+            Section("formula", "Formula", [] if findings.panel is None else results.formula(findings.panel)),
+            Section("data", "Data", _data(findings)),
+            Section("accuracy", "Comparison", [] if estimate is None else _comparison(findings, estimate)),
+            Section("figures", "Figures", _figures(findings)),
+            Section(
+                "misclassified-samples",
+                "Misclassified samples",
+                [] if estimate is None else _misclassified(findings, estimate),
+            ),
+            Section("methods", "Methods", selection_methods(findings)),
+        ],
+    )

@@ -1,0 +1,156 @@
+"""The panel's genes in the terms of a paper."""
+
+import contextlib
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.special import fdtrc
+from scipy.stats import false_discovery_control
+
+from .._anndata.selection import Selection, reopen
+from .._core.checks import CannotEstimate
+from .._core.threads import serial_blas, threads
+from .._data import Classes, Data, Expression, Graded, Outcome
+from .._data.studies import PooledData
+from .._models.clinical import ClinicalModel
+from .._models.linear import contrasts
+from .._stats.strata import members
+from .._validation.classification import balanced_weights
+from .._validation.thresholds import positive_class
+from ._symbols import add_symbols
+
+
+def _in_log2(expression: Expression, genes: np.ndarray, log_base: float) -> np.ndarray:
+    values = expression.normalized.matrix.columns(genes).astype(float)
+    if expression.plain.kind == "intensities":  # twice the sinh of a large value is its exp
+        return values / np.log(2) + np.log2(expression.normalization.unit / 2)
+    return values * np.log2(log_base) if expression.kind == expression.plain.kind == "log" else values
+
+
+def _log2_values(selection: Selection) -> np.ndarray:
+    """Samples x panel genes. Logs that were given are taken for log2, unless scanpy has noted their base."""
+    data, genes = selection.data, selection.genes
+    logged = selection.adata.uns.get("log1p") if "layer" not in selection.record["params"] else None
+    log_base = 2.0 if logged is None else logged.get("base") or np.e
+    if not isinstance(data, PooledData):
+        return data.without_covariates(_in_log2(data.expression, genes, log_base))
+    values = np.empty((data.n_samples, len(genes)))
+    for rows in members(data.design.studies, data.n_samples):
+        values[rows] = _in_log2(data.of_study(rows).expression, genes, log_base)
+    return values
+
+
+def _adjusted_p_values(data: Data, explained: np.ndarray, n_terms: int) -> np.ndarray:
+    """By gene, from the share of its variance that the outcome explains. A subject counts as one sample."""
+    n_left = max(1, int(data.units.max()) - n_terms)
+    explained = np.clip(explained[data.eligible], 0, 1 - 1e-16)
+    adjusted = np.full(data.n_genes, np.nan)
+    p_values = fdtrc(n_terms, n_left, explained / (1 - explained) * n_left / n_terms)
+    adjusted[data.eligible] = false_discovery_control(p_values)
+    return adjusted
+
+
+@singledispatch
+def _effects(outcome: Outcome, selection: Selection, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    """The columns that depend on the kind of outcome. `weights` is scores x genes."""
+    raise NotImplementedError
+
+
+@_effects.register
+def _of_graded(outcome: Graded, selection: Selection, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    data = selection.data
+    correlations = outcome.correlations(data.logged, data.design)
+    return {
+        "correlation": correlations[selection.genes],
+        "descriptive_p_adjusted": _adjusted_p_values(data, correlations**2, 1)[selection.genes],
+        "coefficient": weights[0],
+    }
+
+
+def _class_effects(outcome: Classes, studies: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+    """Classes x genes: each one's mean less that of the other classes' means, inside the studies."""
+    root = np.sqrt(balanced_weights(outcome.codes, studies))[:, None]
+    terms = outcome.terms if studies is None else np.hstack([outcome.terms, np.eye(studies.max() + 1)[studies]])
+    means = np.linalg.lstsq(terms * root, values * root)[0][: outcome.n_scores]
+    return (means - means.mean(0)) * len(means) / (len(means) - 1)
+
+
+@_effects.register
+def _of_classes(outcome: Classes, selection: Selection, values: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    data = selection.data
+    changes = _class_effects(outcome, data.design.studies, values)
+    places = np.arange(len(selection.genes))
+    if len(changes) == 2:
+        positive = positive_class(outcome.names, selection.record["params"].get("reference"))
+        codes = np.full(len(places), positive)
+        coefficients = contrasts(weights, positive)[0]
+    else:
+        codes = np.abs(changes).argmax(0)
+        coefficients = weights[codes, places]
+    moments = data.logged.moments
+    explained = moments.between / (moments.between + moments.within + 1e-300)
+    return {
+        "positive": np.array(outcome.names, object)[codes],
+        "log2_fold_change": changes[codes, places],
+        "descriptive_p_adjusted": _adjusted_p_values(data, explained, len(changes) - 1)[selection.genes],
+        "coefficient": coefficients,
+    }
+
+
+def gene_table(
+    adata: AnnData,
+    *,
+    n_reference: int | None = None,
+    reference_genes: Any = None,
+    key: str | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """The panel's genes as a paper lists them. It cross-validates the selection, so it needs all the genes.
+
+    Fold changes and p-values describe the samples that chose the genes, and flatter them. They are no evidence.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.select` has run.
+    n_reference, reference_genes
+        As in `roughgenes.Panel.from_adata`; the coefficients are those of that panel.
+    key
+        The ``key_added`` of `roughgenes.tl.select`.
+    n_jobs
+        Folds at once.
+
+    Returns
+    -------
+    By gene, in the order of choice: the ``symbol``, where ``var`` has one; the ``mean_expression``, in log2; the
+    ``log2_fold_change`` of the ``positive`` class against the others; ``descriptive_p_adjusted``, of an F-test with
+    Benjamini and Hochberg's correction over all eligible genes; the ``coefficient`` in that class's score; and the
+    share of folds that chose the gene (``frequency``), which is NaN if there can be no folds. Of more than two classes,
+    ``positive`` is the one that stands out most. Survival and quantities have a ``correlation`` for a fold change.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.select(adata, "label", n_genes=3)
+    >>> rg.get.gene_table(adata)["positive"].tolist()
+    ['AML', 'AML', 'AML']
+    """
+    options = {"n_reference": n_reference, "reference_genes": reference_genes}
+    with threads(n_jobs), serial_blas():
+        selection = reopen(adata, key)
+        model = selection.model(**options)
+        linear = (model.of_genes if isinstance(model, ClinicalModel) else model).linear
+        values = _log2_values(selection)
+        effects = _effects(selection.data.outcome, selection, values, linear.sharpness * linear.weights)
+        frequency = np.full(len(selection.genes), np.nan)
+        with contextlib.suppress(CannotEstimate):
+            trials = selection.estimate(n_jobs=n_jobs, **options).trials[0]
+            frequency = np.mean([np.isin(selection.genes, trial.genes) for trial in trials], axis=0)
+    columns = {"mean_expression": values.mean(0), **effects, "frequency": frequency}
+    table = pd.DataFrame(columns, adata.var_names[selection.genes].rename("gene"))
+    add_symbols(table, adata, selection.genes, 0)
+    return table

@@ -1,0 +1,228 @@
+"""A panel as coefficients, and as a formula with a worked sample."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+from scipy.special import expit, softmax
+
+from .._core.checks import check_choice
+from .._data.clinical import terms_of
+from .._data.graded import as_numbers
+from .._models.linear import contrasts
+from .._models.transfer import StudiesScale
+from .._validation.classification import against_the_rest
+from .._validation.risk_groups import RISK_GROUPS, risk_groups
+from ._calls import ClassCalls
+from ._file import Contents
+from ._forecasts import RiskForecast, ValueForecast
+from ._genes import Gene
+from ._prediction import VALUES
+from ._scale_cells import Sample, scale_formulas, typical_reference
+from ._sheet import Cell, Sheet, Term, one_line, quoted
+
+INTERCEPT = "(intercept)"
+_DECIMALS = 8  # of the score that the printed digits keep
+_SIZES = np.geomspace(1e-3, 1e7, 1200)  # what a worked sample's values are picked from
+_WHOLE_FROM = 20  # larger values may be counts
+_MEASURED = {**VALUES, "ranks": "values, in any unit"}
+
+
+def _weights(contents: Contents) -> np.ndarray:
+    """Scores x (genes, clinical terms, intercept). Two classes have one score."""
+    model, clinical, output = contents.model, contents.clinical, contents.output
+    intercepts = model.sharpness * model.intercepts + (0 if clinical is None else clinical.intercepts)
+    parts = [model.sharpness * model.weights, *([] if clinical is None else [clinical.weights]), intercepts[:, None]]
+    weights = contrasts(np.hstack(parts), getattr(output, "positive", 1))
+    weights[:, -1] += getattr(output, "prior_log_odds", 0)
+    return weights
+
+
+def _clinical_terms(contents: Contents) -> list[Any]:
+    return [] if contents.clinical is None else terms_of(contents.clinical.levels)
+
+
+def coefficient_table(contents: Contents) -> pd.DataFrame:
+    weights = _weights(contents)
+    terms = [*(gene.id for gene in contents.panel), *map(str, _clinical_terms(contents)), INTERCEPT]
+    names = ["coefficient"] if len(weights) == 1 else [f"coefficient_{name}" for name in contents.output.classes]
+    table = pd.DataFrame(weights.T, pd.Index(terms, name="term"), names)
+    if any(symbols := [gene.symbol for gene in contents.panel]):
+        table.insert(0, "symbol", symbols + [None] * (len(terms) - len(symbols)))
+    return table
+
+
+def _named(gene: Gene) -> str:
+    return gene.id if gene.symbol in (None, gene.id) else f"{gene.symbol} ({gene.id})"
+
+
+def _rounded(values: np.ndarray, digits: int) -> np.ndarray:
+    return np.array([float(f"{value:.{digits}g}") for value in values])
+
+
+def _one_scale(contents: Contents, study: str | None) -> tuple[Any, list[Gene], str]:
+    """The scale, its reference genes, and what it takes."""
+    scale = contents.scale
+    if not isinstance(scale, StudiesScale):
+        if study is not None:
+            raise ValueError("study= is for a panel that was trained on several studies.")
+        return scale, contents.reference, _MEASURED["ct" if getattr(scale, "is_ct", False) else scale.kind]
+    names = [one.study for one in scale.studies]
+    check_choice("study", names[0] if study is None else study, names)
+    own = scale.studies[0 if study is None else names.index(study)]
+    reference = [contents.reference[int(place)] for place in own.reference]
+    takes = f"{_MEASURED[own.scale.kind]}, as measured in study {own.study!r}"
+    return replace(own, reference=np.arange(len(reference))), reference, takes
+
+
+def _made_up_values(contents: Contents, scale: Any) -> np.ndarray:
+    """Round values near the centre of the positive class, or a little above the mean score."""
+    model = contents.model
+    wanted = model.means[getattr(contents.output, "positive", 0)]
+    if len(model.means) == 1:
+        wanted = wanted + np.sign(model.weights[0]) * model.spread / 2
+    reference = _rounded(typical_reference(scale), 4)
+    sizes = np.unique(_rounded(np.where(_SIZES > _WHOLE_FROM, _SIZES.round(), _SIZES), 3))
+    candidates = np.concatenate([[0], sizes, -sizes])
+    with np.errstate(over="ignore"):  # most are far too large for logs
+        scaled = scale.apply(np.tile(candidates[:, None], len(wanted)), np.tile(reference, (len(candidates), 1)))
+    return np.concatenate([candidates[np.abs(scaled - wanted).argmin(0)], reference])
+
+
+@singledispatch
+def _score_names(output: Any) -> list[str]:
+    raise NotImplementedError
+
+
+@singledispatch
+def _add_result(output: Any, sheet: Sheet, column: str, scores: np.ndarray, times: Any) -> None:
+    """The last step, from the scores in the first rows of `column`."""
+    raise NotImplementedError
+
+
+@_score_names.register
+def _of_classes(output: ClassCalls) -> list[str]:
+    if output.n_scores > 2:
+        return [f"evidence for {name}" for name in output.classes]
+    return [f"score, the log-odds of {output.classes[output.positive]}"]
+
+
+@_add_result.register
+def _add_call(output: ClassCalls, sheet: Sheet, column: str, scores: np.ndarray, times: Any) -> None:
+    if output.n_scores == 2:
+        positive, negative = output.classes[output.positive], output.classes[1 - output.positive]
+        call = f"IF({column}1 > {sheet.number(output.threshold)}, {quoted(positive)}, {quoted(negative)})"
+        cells = [
+            Cell(1, f"1 / (1 + EXP(-{column}1))", f"probability of {positive}", expit(scores[0])),
+            Cell(2, call, "predicted, by the cut-off", positive if scores[0] > output.threshold else negative),
+        ]
+        sheet.add(f"The result, for a prevalence of {output.prevalence or 0.5:.3g}", cells)
+        return
+    every = f"{column}1:{column}{len(scores)}"
+    cells = [
+        Cell(row, f"EXP({column}{row}) / SUMPRODUCT(EXP({every}))", f"probability of {name}", probability)
+        for row, (name, probability) in enumerate(zip(output.classes, softmax(scores), strict=True), 1)
+    ]
+    call = f"CHOOSE(MATCH(MAX({every}), {every}, 0), {', '.join(map(quoted, output.classes))})"
+    log_odds = f"MAX({every}) - LN(SUMPRODUCT(({every} < MAX({every})) * EXP({every})))"
+    cells.append(Cell(len(cells) + 1, call, "predicted", output.classes[scores.argmax()]))
+    cells.append(Cell(len(cells) + 1, log_odds, "score, its log-odds", against_the_rest(scores).max()))
+    sheet.add("The result, where the classes are equally common", cells)
+
+
+@_score_names.register
+def _of_risk(output: RiskForecast) -> list[str]:
+    return ["risk, the log of the hazard ratio"]
+
+
+@_add_result.register
+def _add_survival(output: RiskForecast, sheet: Sheet, column: str, scores: np.ndarray, times: Any) -> None:
+    baseline = output.baselines[0]
+    if times is None:
+        usual = np.unique(_rounded(np.quantile(baseline.times, [0.25, 0.5, 0.75]), 2))
+        times = usual[usual <= baseline.follow_up]
+    times = as_numbers(np.atleast_1d(times), "times")
+    group = quoted(RISK_GROUPS[0])
+    for cut, name in zip(output.cuts, RISK_GROUPS[1:], strict=True):
+        group = f"IF({column}1 > {sheet.number(cut)}, {quoted(name)}, {group})"
+    cells = [Cell(1, group, "risk group", risk_groups(scores, output.cuts)[0])]
+    for time, survival in zip(times, baseline.at(times), strict=True):
+        formula = f"POWER({sheet.number(survival)}, EXP({sheet.number(output.slope)} * {column}1))"
+        value = survival ** np.exp(output.slope * scores[0])
+        cells.append(Cell(len(cells) + 1, formula, f"survival at {time:.10g}", value))
+    sheet.add("The result, with the baseline survival of all training samples", cells)
+
+
+@_score_names.register
+def _of_value(output: ValueForecast) -> list[str]:
+    return ["predicted value"]
+
+
+@_add_result.register
+def _add_interval(output: ValueForecast, sheet: Sheet, column: str, scores: np.ndarray, times: Any) -> None:
+    ends = {"low": -output.margin, "high": output.margin}
+    cells = [
+        Cell(row, f"{column}1 {sheet.signed(margin)}", name, scores[0] + margin)
+        for row, (name, margin) in enumerate(ends.items(), 1)
+    ]
+    sheet.add("The interval that holds 95% of new samples", cells)
+
+
+def _measured_cells(genes: Sequence[Gene], values: np.ndarray, n_genes: int) -> list[Cell]:
+    """A gene that serves twice is measured once, and `values` is changed to fit."""
+    first_rows: dict[int, int] = {}
+    cells = []
+    for row, gene in enumerate(genes, 1):
+        first = first_rows.setdefault(gene.column, row)
+        values[row - 1] = values[first - 1]
+        role = "" if row <= n_genes else ", a reference gene"
+        cells.append(Cell(row, f"{values[row - 1]:.12g}" if first == row else f"A{first}", _named(gene) + role))
+    return cells
+
+
+def _clinical_cells(contents: Contents, first_row: int) -> tuple[list[Cell], np.ndarray]:
+    terms = _clinical_terms(contents)
+    means = np.zeros(0) if contents.clinical is None else contents.clinical.means
+    values = np.where([term.level is None for term in terms], _rounded(means, 2), 0)
+    cells = []
+    for row, (term, value, mean) in enumerate(zip(terms, values, means, strict=True), first_row):
+        meaning = term.column if term.level is None else f"1 if {term.column} is {term.level}, else 0"
+        cells.append(Cell(row, f"{value:.12g}", f"{meaning}; if unknown, {mean:.10g}"))
+    return cells, values
+
+
+def formula_text(contents: Contents, title: str, study: str | None, times: Any) -> str:
+    if times is not None and not isinstance(contents.output, RiskForecast):
+        raise ValueError("times= is for a panel of survival.")
+    scale, reference, takes = _one_scale(contents, study)
+    genes = contents.panel + reference
+    n_genes = len(contents.panel)
+    weights = _weights(contents)
+    largest_term = np.abs(weights[:, :n_genes] * contents.model.means.mean(0)).sum(1).max()
+    sheet = Sheet(digits=_DECIMALS + len(f"{largest_term:.0f}"))
+
+    values = _made_up_values(contents, scale)
+    clinical_cells, clinical = _clinical_cells(contents, len(genes) + 1)
+    measured = sheet.add(f"Enter the sample's {takes}", _measured_cells(genes, values, n_genes) + clinical_cells)
+    sample = Sample(measured, [gene.symbol or gene.id for gene in genes], values, n_genes)
+    heading, formulas = scale_formulas(scale, sheet, sample)
+    scaled = scale.apply(values[None, :n_genes], values[None, n_genes:])[0]
+    column = sheet.add(heading, sample.cells(sample.rows[:n_genes], formulas, scaled))
+
+    inputs = [f"{column}{row}" for row in sample.rows[:n_genes]] + [f"{measured}{cell.row}" for cell in clinical_cells]
+    notes = sample.names[:n_genes] + [str(term) for term in _clinical_terms(contents)]
+    scores = weights @ np.concatenate([scaled, clinical, [1]])
+    cells: list[Cell] = []
+    for name, own, score in zip(_score_names(contents.output), weights, scores, strict=True):
+        parts = zip(own[:-1], inputs, notes, strict=True)
+        terms = tuple(Term(f"{sheet.signed(weight)} * {cell}", note) for weight, cell, note in parts)
+        cells.append(Cell(len(cells) + 1, sheet.number(own[-1]), name, score, terms))
+    _add_result(contents.output, sheet, sheet.add("The weighted sum", cells), scores, times)
+    opening = [
+        f"# {one_line(title)}.",
+        "# Each cell can be typed into a spreadsheet. After a colon stands its value for a made-up sample.",
+    ]
+    return "\n".join([*opening, *sheet.lines, ""])
