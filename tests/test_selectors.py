@@ -221,3 +221,21 @@ def test_the_order_of_the_columns_changes_nothing(method):
     X, y = logs(n=30, p=400, n_signal=60, effect=1)
     shuffle = np.random.default_rng(0).permutation(400)
     assert shuffle[order(method, X[:, shuffle], y)].tolist() == order(method, X, y)
+
+
+@every_method
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_include_overrides_the_mask_and_the_count_filter_and_lists_take_symbols(method):
+    X, y = counts()
+    X[:, 50], X[:, 51] = np.arange(60) == 0, 0
+    adata = annotated(X, y)
+    adata.var["symbol"] = [f"SYM{i}" for i in range(300)]
+    lists = {"include": ["SYM60", "g50", "SYM51"], "exclude": ["SYM0", "XIST"], "mask_var": np.arange(300) < 40}
+    rg.tl.select(adata, "label", method=method, n_genes=6, **lists)
+    chosen = rg.get.panel(adata).index.tolist()
+    assert chosen[:3] == ["g60", "g50", "g51"] and "g0" not in chosen and int(chosen[3][1:]) < 6
+    rg.tl.evaluate(adata, "label", methods=method, n_genes=6, **lists)
+    assert rg.get.evaluation(adata)["accuracy"].item() > 0.8
+    X[:, 51] = 3
+    calls = rg.Panel.from_adata(adata).predict(annotated(X, y))
+    assert (calls["predicted"] == adata.obs["label"]).mean() > 0.8 and calls["boundary"].mean() < 0.5

@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from .._core.checks import check_choice, listing
 from .._data import gene_positions
+from .symbols import usual_symbols
 
 
 def check_anndata(adata: Any) -> None:
@@ -40,6 +41,10 @@ def values_of(adata: AnnData, layer: str | None) -> Any:
     return values
 
 
+def gene_columns(adata: AnnData, genes: Any, argument: str) -> np.ndarray:
+    return gene_positions(genes, adata.var_names, adata.n_vars, argument, symbols=usual_symbols(adata.var))
+
+
 def gene_mask(adata: AnnData, mask_var: Any) -> np.ndarray | None:
     if mask_var is None:
         return None
@@ -49,7 +54,7 @@ def gene_mask(adata: AnnData, mask_var: Any) -> np.ndarray | None:
             raise ValueError(f"mask_var={mask_var!r} is not a boolean column of var; these are: {listing(flags)}.")
         mask_var = adata.var[mask_var].to_numpy(bool, na_value=False)
     mask = np.zeros(adata.n_vars, bool)
-    mask[gene_positions(mask_var, adata.var_names, adata.n_vars, "mask_var")] = True
+    mask[gene_columns(adata, mask_var, "mask_var")] = True
     if not mask.any():
         raise ValueError("mask_var keeps no gene.")
     return mask

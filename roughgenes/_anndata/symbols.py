@@ -13,13 +13,22 @@ _SYMBOL_NAME = re.compile(
 )
 
 
+def _symbol_column(var: pd.DataFrame) -> str | None:
+    found = [name for name in var.columns if _SYMBOL_NAME.fullmatch(str(name))]
+    return min(found, key=lambda name: "symbol" not in name.lower(), default=None)
+
+
+def usual_symbols(var: pd.DataFrame) -> pd.Series | None:
+    """The first column with a usual name for symbols, as it stands."""
+    return None if (column := _symbol_column(var)) is None else var[column]
+
+
 def gene_symbols(var: pd.DataFrame, column: str | None = None) -> pd.Series | None:
     """The named column, or the first with a usual name for symbols, as text with None where there is none."""
     if column is not None:
         check_choice("column of var", column, list(var.columns))
     else:
-        found = [name for name in var.columns if _SYMBOL_NAME.fullmatch(str(name))]
-        column = min(found, key=lambda name: "symbol" not in name.lower(), default=None)
+        column = _symbol_column(var)
     if column is None:
         return None
     text = var[column].astype("string").str.strip()

@@ -12,6 +12,7 @@ from .._data import Expression
 from .._data.kind import Finding
 from .._data.tallies import tally
 from .columns import values_of
+from .symbols import usual_symbols
 
 #: The key in `uns` under which a reader says that `X` holds "counts" or "ct" values.
 VALUES = "roughgenes_values"
@@ -70,5 +71,6 @@ def read_expression(adata: AnnData, layer: str | None, normalize: str | None) ->
         genes=adata.var_names,
         size_factors=_size_factors(adata, layer),
         samples=adata.obs_names,
+        symbols=usual_symbols(adata.var),
         known=list(_known(adata, layer)),
     )

@@ -12,6 +12,7 @@ from .._core.checks import check_choice, check_length
 from .._core.containers import as_matrix
 from .._core.matrix import Matrix
 from .coding import Coding, non_detect_level
+from .genes import gene_positions
 from .kind import KIND_NOTES, Finding, Kind, recognise
 from .normalization import Normalization, fit_counts, fit_others
 from .size_factors import belong, explain_depth
@@ -33,6 +34,7 @@ class Expression:
     known: tuple[Finding, ...] = ()  # what the container says of the kind, the surest first
     levelled_for: Contrast | None = None  # the difference in brightness for which each sample's is taken out
     log_base: float | None = None  # log values are taken for log(1 + counts), and lose their depth as counts do
+    symbols: pd.Series | None = None  # by gene
 
     @classmethod
     def check(
@@ -44,13 +46,20 @@ class Expression:
         size_factors: Any = None,
         samples: pd.Index | None = None,
         known: Sequence[Finding] = (),
+        symbols: pd.Series | None = None,
     ) -> Self:
         check_choice("normalize", normalize, ["auto", *KIND_NOTES, None])
         matrix = as_matrix(values)
         if size_factors is not None:
             check_length("size factors", size_factors, matrix.n_samples, matrix.n_genes)
             size_factors = np.asarray(size_factors, float)
-        return cls(matrix, normalize, genes, size_factors, samples=samples, known=tuple(known))
+        return cls(matrix, normalize, genes, size_factors, samples=samples, known=tuple(known), symbols=symbols)
+
+    def positions(self, genes: Any, argument: str) -> np.ndarray:
+        """The columns of the genes that the user names. To be excluded, a gene need not be there."""
+        return gene_positions(
+            genes, self.genes, self.raw.n_genes, argument, symbols=self.symbols, may_be_absent=argument == "exclude"
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         """These samples, with nothing kept that was fitted to the others."""
@@ -176,14 +185,23 @@ class Expression:
             return self.levelled
         return self._completed(self.normalization.apply(self.raw, self.size_factors))
 
+    @property
+    def _is_rescaled(self) -> bool:
+        return self.kind == "counts" or self.is_levelled
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """By gene: not constant."""
+        if self._coding:
+            return self.plain.varies
+        return (self.normalized if self._is_rescaled else self.filled).moments.span > 0
+
     @cached_property
     def measurable(self) -> np.ndarray:
         """By gene: not constant, and with enough counts."""
         if self._coding:
             return self.plain.measurable
-        if self.kind == "counts" or self.is_levelled:
-            return self.normalization.measurable & (self.normalized.moments.span > 0)
-        return self.filled.moments.span > 0
+        return self.varies & self.normalization.measurable if self._is_rescaled else self.varies
 
     def normalize_new(self, new: "Expression") -> Matrix:
         """Other samples on the log-like scale of these ones, each by itself. Their gaps stay."""

@@ -6,10 +6,30 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import listing
+from .._core.notes import log
 
 
-def gene_positions(genes: Any, names: pd.Index | None, n_genes: int, argument: str) -> np.ndarray:
-    """Column numbers, in the order given, from ids, column numbers or a boolean mask."""
+def _by_id_or_symbol(wanted: pd.Index, names: pd.Index, symbols: pd.Series | None) -> tuple[np.ndarray, pd.Index]:
+    """The columns in the order wanted, and the names that are neither. A symbol stands for all its probes."""
+    is_id = wanted.isin(names)
+    if symbols is None or is_id.all():
+        return names.get_indexer_for(wanted[is_id]), wanted[~is_id]
+    known = pd.concat([pd.Series(np.arange(len(names)), names), pd.Series(np.arange(len(names)), symbols.to_numpy())])
+    known = known[np.r_[np.ones(len(names), bool), ~symbols.isin(names).to_numpy()] & known.index.notna()]
+    is_known = wanted.isin(known.index)
+    return known.to_numpy()[known.index.get_indexer_for(wanted[is_known])], wanted[~is_known]
+
+
+def gene_positions(
+    genes: Any,
+    names: pd.Index | None,
+    n_genes: int,
+    argument: str,
+    *,
+    symbols: pd.Series | None = None,
+    may_be_absent: bool = False,
+) -> np.ndarray:
+    """Column numbers, in the order given, from ids, symbols, column numbers or a boolean mask."""
     if genes is None:
         return np.zeros(0, int)
     if isinstance(genes, set | frozenset):
@@ -25,6 +45,9 @@ def gene_positions(genes: Any, names: pd.Index | None, n_genes: int, argument: s
         return pd.unique(wanted.astype(int))
     if names is None:
         raise ValueError(f"{argument} names {listing(wanted)}, but the matrix has no gene names: give column numbers.")
-    if len(unknown := wanted[~pd.Index(wanted).isin(names)]):
-        raise ValueError(f"{argument} names genes that are not in the data: {listing(unknown)}. Use the gene ids.")
-    return pd.unique(names.get_indexer_for(wanted))
+    columns, unknown = _by_id_or_symbol(pd.Index(wanted, object), names, symbols)
+    if len(unknown) and not may_be_absent:
+        raise ValueError(f"{argument} names genes that are not in the data: {listing(unknown)}. Use ids or symbols.")
+    if not len(columns):
+        log.warning("None of the genes of %s is in the data: %s.", argument, listing(unknown))
+    return pd.unique(columns)

@@ -157,7 +157,7 @@ class PooledData(Data):
         for name, baseline in zip(study_values, pooled.baselines, strict=True):
             values[places[name]] = values[places[name]] / np.float32(units[name]) - (baseline - level).astype("f4")
         study_values = {name: study._replace(unit=study.unit * units[name]) for name, study in study_values.items()}
-        expression = Expression(as_matrix(values), None, self.source.genes)
+        expression = Expression(as_matrix(values), None, self.source.genes, symbols=self.source.symbols)
         return replace(self, expression=expression, study_values=study_values, pooled=pooled)
 
     @cached_property

@@ -67,7 +67,8 @@ def kind_of_few(values: np.ndarray, n_genes: int, normalize: Any, trained_on: st
 
 
 def _enough(usable: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(usable & (usable.sum() >= _FEWEST_REFERENCE))
+    """A panel that has only a few reference genes needs all of them."""
+    return np.flatnonzero(usable & (usable.sum() >= min(_FEWEST_REFERENCE, len(usable))))
 
 
 def _log_scale(reference: np.ndarray) -> tuple[ReferenceScale, np.ndarray]:

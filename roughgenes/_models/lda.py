@@ -40,4 +40,5 @@ def shrunken_lda(
     else:
         solved = signal - noise.T @ np.linalg.solve(noise @ noise.T + np.eye(n_samples), noise @ signal)
     weights = solved.T / unit
-    return weights, -(weights * (means + centre)).sum(1) / 2, means, np.sqrt(variances)
+    spread = np.where(np.ptp(values, axis=0) > 0, np.sqrt(variances), 1)  # a constant gene has no unit of its own
+    return weights, -(weights * (means + centre)).sum(1) / 2, means, spread

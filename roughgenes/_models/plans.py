@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import check_choice, check_count, listing
-from .._data import Data, gene_positions
+from .._data import Data
 from ..selectors import METHODS, SNR, Selector, by_name
 from .classifiers import CLASSIFIERS, EstimatorLearner, make_classifier
 from .clinical import ClinicalLearner
@@ -84,7 +84,7 @@ def signature_procedures(signatures: Any, data: Data, learners: Mapping[str, Lea
         return []
     procedures = []
     for name, genes in (signatures if isinstance(signatures, Mapping) else {"signature": signatures}).items():
-        columns = gene_positions(genes, data.expression.genes, data.n_genes, f"The signature {name!r}")
+        columns = data.expression.positions(genes, f"The signature {name!r}")
         if not len(columns):
             raise ValueError(f"The signature {name!r} is empty.")
         procedures.append(Procedure(str(name), SNR(include=columns.tolist()), (len(columns),), learners, [columns]))

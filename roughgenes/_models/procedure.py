@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._data import Data, gene_positions
+from .._data import Data
 from .._data.studies import with_normalize
 from ..selectors import Selector
 from .clinical import ClinicalLearner, given_clinical
@@ -71,7 +71,7 @@ class Procedure:
     def listed(self, data: Data, parameter: str) -> np.ndarray:
         """The columns that the selector's `include` or `exclude` names."""
         genes = getattr(self.selector, parameter) if isinstance(self.selector, Selector) else None
-        return gene_positions(genes, data.expression.genes, data.n_genes, parameter)
+        return data.expression.positions(genes, parameter)
 
     def panels(self, data: Data) -> list[np.ndarray]:
         """One for each size."""

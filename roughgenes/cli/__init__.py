@@ -1,5 +1,7 @@
 """The command line. Results go to standard output; progress, notes and one-line errors to standard error."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -55,7 +57,15 @@ def _notes_on_stderr(quiet: bool) -> Iterator[None]:
         log.setLevel(level)
 
 
+def _spare_the_collector() -> None:
+    """In a short run, a quarter of the time goes into searching the imported modules for garbage."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours
+        _spare_the_collector()
     arguments = parser().parse_args(argv)
     try:
         check_outputs(arguments)

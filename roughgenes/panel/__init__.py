@@ -4,5 +4,3 @@ from ._panel import Panel
 from ._validation import Validation
 
 __all__ = ["Panel", "Validation"]
-
-from . import _index_outcomes  # noqa: F401

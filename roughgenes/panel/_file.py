@@ -13,8 +13,9 @@ from .._models.parts import Part, require
 from .._models.profiles import Profiles
 from .._models.scale import ReferenceScale
 from .._models.transfer import RankScale, StudiesScale
+from ._calls import ClassCalls
+from ._forecasts import RiskForecast, ValueForecast
 from ._genes import Gene
-from ._index_outcomes import Output
 from ._limits import Limits
 from ._seen import SeenSamples
 
@@ -30,7 +31,7 @@ class Contents(Part, frozen=True):
     provenance: dict[str, Any]
     scale: ReferenceScale | RankScale | StudiesScale
     model: Linear
-    output: Output
+    output: ClassCalls | RiskForecast | ValueForecast
     limits: Limits
     clinical: ClinicalScores | None = None
     profiles: Profiles | None = None

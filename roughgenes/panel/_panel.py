@@ -335,7 +335,7 @@ class Panel:
     ) -> "Panel":
         """A new panel for another platform or laboratory, from a few labelled samples that were measured there.
 
-        Each gene gets that platform's level and gain. The genes, and how much each counts, stay as trained.
+        Each gene gets that platform's level, and all share one gain. The genes and their weights stay as trained.
 
         Parameters
         ----------

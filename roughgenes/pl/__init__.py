@@ -5,6 +5,7 @@ from ._diagnosis import calibration, class_scores, confusion, decision_curve, ro
 from ._evaluation import evaluation, frequency
 from ._forest import forest
 from ._genes import scores, snr, sorted_scores, volcano
+from ._outcomes import kaplan_meier, predicted
 from ._samples import expression, heatmap, samples
 
 __all__ = [
@@ -18,6 +19,8 @@ __all__ = [
     "forest",
     "frequency",
     "heatmap",
+    "kaplan_meier",
+    "predicted",
     "roc",
     "samples",
     "scores",
@@ -25,13 +28,3 @@ __all__ = [
     "sorted_scores",
     "volcano",
 ]
-
-from . import _index_cells
-from ._index_cells import *  # noqa: F403
-
-__all__ += _index_cells.__all__
-
-from . import _index_outcomes  # noqa: E402
-from ._index_outcomes import *  # noqa: E402, F403
-
-__all__ += _index_outcomes.__all__

@@ -8,11 +8,9 @@ import numpy as np
 from anndata import AnnData
 
 from .. import rough
-from .._anndata.columns import names_list, obs_column
+from .._anndata.columns import gene_columns, names_list, obs_column
 from .._anndata.outcomes import ordered_classes
 from .._anndata.selection import Selection, reopen
-from .._anndata.symbols import gene_symbols
-from .._data import gene_positions
 from ._bars import bars_of, sorted_by
 from ._canvas import RASTER_FROM, add_legend, canvas, scatter
 from ._stored import gene_names
@@ -148,14 +146,9 @@ def _width(n_classes: int) -> float:
 
 def _named_genes(adata: AnnData, genes: Any) -> np.ndarray:
     """By id, or else by symbol."""
-    symbols = gene_symbols(adata.var)
-    ids: list[Any] = []
-    for gene in names_list(genes):
-        by_symbol = [] if symbols is None or gene in adata.var_names else symbols.index[symbols == gene].tolist()
-        ids += by_symbol or [gene]
-    if not ids:
+    if not len(columns := gene_columns(adata, names_list(genes), "genes")):
         raise ValueError("genes is empty; name at least one.")
-    return gene_positions(ids, adata.var_names, adata.n_vars, "genes")
+    return columns
 
 
 def _expression_in_rows(adata: AnnData, selection: Selection, genes: Any, ax: Axes | None) -> Axes:

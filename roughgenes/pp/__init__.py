@@ -1,12 +1,8 @@
 """Preprocessing steps on their own. The tools do what they need by themselves, inside each training fold."""
 
 from ._normalizer import Normalizer
+from ._pseudobulk import pseudobulk
 from ._steps import discretize, impute, scale
 from ._studies import collapse_genes, join_studies
 
-__all__ = ["Normalizer", "collapse_genes", "discretize", "impute", "join_studies", "scale"]
-
-from . import _index_cells
-from ._index_cells import *  # noqa: F403
-
-__all__ += _index_cells.__all__
+__all__ = ["Normalizer", "collapse_genes", "discretize", "impute", "join_studies", "pseudobulk", "scale"]

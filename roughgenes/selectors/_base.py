@@ -25,7 +25,6 @@ from .._data import (
     encode_classes,
     encode_quantity,
     encode_records,
-    gene_positions,
 )
 from .._data.normalized import before_normalizer
 from .._data.ranks import RANKS
@@ -88,8 +87,8 @@ class Selector(SelectorMixin, BaseEstimator):
     n_genes
         The size of the panel; a ceiling for the reduct methods. None lets the method choose.
     include, exclude
-        Genes that must or must not be chosen: names, column numbers or a mask. Included genes come first
-        and count toward ``n_genes``.
+        Genes that must or must not be chosen: names, column numbers or a mask. Included genes come first,
+        count toward ``n_genes``, and are kept however faint. Excluded genes need not be in the data.
     outcome
         What ``fit`` takes as ``y``: labels (``"classes"``), numbers (``"continuous"``), or (event, time) records as
         in scikit-survival (``"survival"``). `PanelSelector`, `SNR` and `Lasso` take all three; the others, classes.
@@ -132,40 +131,54 @@ class Selector(SelectorMixin, BaseEstimator):
         pass
 
     def task(self, data: Data) -> Task:
-        """Check the parameters against data that has passed the gate."""
+        """Check the parameters against data that has passed the gate.
+
+        An included gene that does not vary, as a rare one in some folds, takes its place unseen by the method.
+        """
         self._check_parameters()
         method_for(data.outcome, self)
         n_columns = data.n_genes
         names = data.expression.genes
-        required = gene_positions(self.include, names, n_columns, "include")
-        excluded = gene_positions(self.exclude, names, n_columns, "exclude")
+        required = data.expression.positions(self.include, "include")
+        excluded = data.expression.positions(self.exclude, "exclude")
         if self.n_genes is not None:
             check_count("n_genes", self.n_genes)
             if self.n_genes > n_columns:
                 raise ValueError(f"n_genes is {self.n_genes}, but the data has only {n_columns} genes.")
             if self.n_genes < len(required):
                 raise ValueError(f"n_genes is {self.n_genes}, but include= names {len(required)} genes.")
-        allowed = data.eligible.copy()
-        allowed[excluded] = False
-        if len(barred := required[~allowed[required]]):
+        if len(barred := np.intersect1d(required, excluded)):
             raise ValueError(
-                f"include= names {listing(barred if names is None else names[barred])}, which cannot be "
-                "chosen: excluded, outside mask_var, constant, or with hardly any counts."
+                f"include= names {listing(barred if names is None else names[barred])}, which cannot be chosen: "
+                "exclude= names it too."
             )
-        allowed &= data.screened
-        allowed[required] = True
-        return Task(data, np.flatnonzero(allowed), required, self.n_genes)
+        allowed = data.screened.copy()
+        allowed[excluded] = False
+        varying = required[data.expression.varies[required]]
+        allowed[varying] = True
+        n_genes = self.n_genes and self.n_genes - (len(required) - len(varying))
+        return Task(data, np.flatnonzero(allowed), varying, n_genes)
 
     def choose(self, data: Data) -> Choice:
         """Choose from data that has passed the gate. Nothing is stored and no warning is raised."""
         with threads(self.n_jobs), serial_blas():
             task = self.task(data)
-            if not len(task.candidates):
-                reason = "no gene is eligible: each is constant, excluded or has hardly any counts"
-                return Choice(
-                    np.zeros(0, int), reason if data.screen is None else "limma finds no eligible gene significant"
+            if task.n_genes == 0:
+                choice = Choice(task.required)
+            elif len(task.candidates):
+                choice = method_for(data.outcome, self)(task)
+            elif data.screen is None:
+                choice = Choice(
+                    task.required, "no gene is eligible: each is constant, excluded or has hardly any counts"
                 )
-            return method_for(data.outcome, self)(task)
+            else:
+                choice = Choice(task.required, "limma finds no eligible gene significant")
+        genes = self._with_included(data, choice.genes)
+        return choice if len(genes) == len(choice.genes) else replace(choice, genes=genes, space=None)
+
+    def _with_included(self, data: Data, genes: np.ndarray) -> np.ndarray:
+        included = data.expression.positions(self.include, "include")
+        return genes if data.expression.varies[included].all() else pd.unique(np.concatenate([included, genes]))
 
     def panels(self, data: Data, sizes: Sequence[int | None]) -> list[np.ndarray]:
         """The chosen columns for each of these values of ``n_genes``, from as few fits as the method allows."""
@@ -175,7 +188,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def _doubt(self, data: Data, choice: Choice) -> str | None:
         task, p_value = self.task(data), choice.p_value
-        if p_value is None and len(choice.genes):
+        if p_value is None and len(choice.genes) and len(task.candidates):
             with threads(self.n_jobs), serial_blas():
                 p_value = signal_p_value(data.outcome, data, task.candidates, self.random_state)
         if p_value is not None and np.isnan(p_value):

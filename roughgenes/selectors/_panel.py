@@ -221,7 +221,7 @@ class PanelSelector(Selector):
         with threads(self.n_jobs), serial_blas():
             task = replace(self, n_genes=longest).task(data)
             pools = {pool_size(size - len(task.required)) for size in (longest, self._ceiling(task))}
-            if len(pools) > 1 or not len(task.candidates):
+            if len(pools) > 1 or not len(task.candidates) or task.n_genes != longest:
                 return super().panels(data, sizes)
             fixed, own = self._search(task, longest, own_size=True)
         return [own.genes if size is None else fixed.genes[:size] for size in sizes]

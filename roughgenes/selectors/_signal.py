@@ -31,6 +31,7 @@ _MOST_UNITS = 1000
 _MOST_DENSE_VALUES = 2**25
 _SHUFFLES = (24, 200)  # the second batch only if the first leaves doubt
 _CLEAR_LEAD = 6  # standard deviations of the shuffles
+_HANDICAP = 0.5  # of those, for the maximum: a clear marker can spare it, and many weak ones keep their power
 _CLEARLY_NOTHING = 0.6  # the share of shuffles that do as well
 
 
@@ -166,7 +167,7 @@ class Shuffles:
     def p_value(self) -> float:
         """The two statistics are standardised over all rows alike, so that taking the larger keeps the level."""
         centred = self._statistics - self._statistics.mean(0)
-        lead = (centred / (centred.std(0) + 1e-300)).max(1)
+        lead = (centred / (centred.std(0) + 1e-300) - [0, _HANDICAP]).max(1)
         return float(np.mean(lead >= lead[0] - 1e-4))
 
     @property

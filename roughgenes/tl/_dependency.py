@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import rough
-from .._anndata.columns import gene_mask
+from .._anndata.columns import gene_columns, gene_mask
 from .._anndata.leaks import picked_by
 from .._anndata.options import DataOptions, Inputs, Subject
 from .._anndata.records import DEPENDENCY, SELECTION, by_sample, check_target, store, stored_if_any, target, write_obs
@@ -16,7 +16,6 @@ from .._anndata.selection import stored_selector
 from .._anndata.sources import was_named
 from .._core.checks import check_number
 from .._core.threads import threads
-from .._data import gene_positions
 from ..selectors import PanelSelector, Selector
 from ._describe import chooser, shuffled_curve, space_of
 
@@ -70,7 +69,7 @@ def dependency(
         check_number("radius", radius)
     if isinstance(genes, str) and genes in adata.var.columns:
         genes = gene_mask(adata, genes)
-    if not len(columns := gene_positions(genes, adata.var_names, adata.n_vars, "genes")):
+    if not len(columns := gene_columns(adata, genes, "genes")):
         raise ValueError("genes is empty; name at least one.")
     options = DataOptions(
         groupby, classes=classes, subject=subject, covariates=covariates, normalize=normalize, layer=layer

@@ -9,7 +9,7 @@ import pandas as pd
 from .._data import Data
 from .._data.covariates import ConfoundedError
 from .._stats.order import by_first_appearance, canonical_samples, evenly_spaced
-from .._stats.permutations import shuffled_labels
+from .._stats.permutations import in_each_study, shuffled_labels
 from ..rough import Space, dependency_curve, with_neighbour_radius
 from ..selectors import Choice, Selector
 
@@ -25,9 +25,10 @@ def _shuffled_labels(data: Data, values: np.ndarray, random_state: int | None) -
     order = canonical_samples(values)
     rng = np.random.default_rng(random_state)
     subjects = None if data.subjects is None else by_first_appearance(data.subjects[order])
+    studies = None if data.design.studies is None else data.design.studies[order]
     for _ in range(_N_SHUFFLES if data.n_samples <= _CHOSEN_ANEW_UP_TO else 1):
         y = np.empty_like(data.y)
-        y[order] = shuffled_labels(data.y[order], subjects, rng)
+        y[order] = in_each_study(shuffled_labels, data.y[order], subjects, studies, rng)
         yield y
 
 

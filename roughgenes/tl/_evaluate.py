@@ -9,6 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from .._anndata.columns import names_list, obs_column
+from .._anndata.design import plain_design
 from .._anndata.evaluations import reference_params, store_evaluation
 from .._anndata.leaks import clean_lists, gene_sets, note_lists, refuse_leaks
 from .._anndata.learner import saved_learner
@@ -172,6 +173,7 @@ def evaluate(
     check_target(adata, key_added, copy)
     check_choice("protocol", protocol, ["honest", "papers"])
     check_count("n_permutations", n_permutations, 0)
+    params = plain_design(adata, groupby, params)
     listed = {name: genes for name, genes in [("include", include), ("exclude", exclude)] if genes is not None}
     saved = saved_learner(adata.var, n_reference=n_reference, reference_genes=reference_genes)
     learners = learners_for(classifiers, saved, random_state)

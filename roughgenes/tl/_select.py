@@ -120,7 +120,8 @@ def select(
         Columns of ``obs`` (age, sex, stage) that will be known for new samples too. Genes are chosen for what they
         add to these, and a saved panel holds both. Gaps are filled with the training mean.
     include, exclude
-        Ids of genes that must or must not be in the panel.
+        Ids or symbols of genes that must or must not be in the panel. ``include`` overrides ``mask_var`` and the
+        filter on counts; a gene of ``exclude`` need not be in the data.
     prespecified
         Say that the genes of ``include``, ``exclude`` and ``mask_var`` were fixed before anyone saw these labels.
         It is needed only where an earlier result in the object favours those very genes.

@@ -1,3 +1,0 @@
-"""Imports the modules that register other outcomes."""
-
-from . import regression  # noqa: F401

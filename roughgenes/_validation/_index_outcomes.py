@@ -1,3 +1,0 @@
-"""Imports the modules that register other outcomes."""
-
-from . import graded  # noqa: F401

@@ -1,3 +1,0 @@
-from ._pseudobulk import pseudobulk
-
-__all__ = ["pseudobulk"]

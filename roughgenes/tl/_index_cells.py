@@ -1,3 +1,0 @@
-from ._markers import markers
-
-__all__ = ["markers"]
