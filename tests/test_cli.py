@@ -67,7 +67,7 @@ def test_inspect_names_a_swapped_sample(adata, run):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--groupby disease", "--groupby 'disease' is not a column"),
+        ("--groupby disease", "--groupby disease is not a column"),
         ("--classes class0", "two or more with --classes."),
         ("--method limma", "'limma'"),
         ("--n-genes 0", "got 0"),

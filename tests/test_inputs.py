@@ -211,7 +211,7 @@ def test_a_job_too_large_is_refused_with_the_estimate():
     n = 400_000
     X = sparse.csr_array((np.arange(n) + 0.5, (np.arange(n), np.arange(n) % 200_000)), (n, 200_000))
     for method, error, message in [("lasso", MemoryError, "needs about .* GB"), ("relief", ValueError, "hours")]:
-        with pytest.raises(error, match=f"{message}.*method='panel'"):
+        with pytest.raises(error, match=f"{message}.*'panel'"):
             rg.selectors.METHODS[method](normalize=None).fit(X, np.arange(n) % 2)
 
 

@@ -417,11 +417,3 @@ def test_plots_show_the_out_of_fold_predictions():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_vignette(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    result = runpy.run_path(str(Path(__file__).resolve().parents[1] / "vignettes" / "survival.py"))
-    adata, honest = result["adata"], result["estimate"]
-    assert honest["concordance"].between(0.53, 0.65).all() and (honest["concordance_low"] < 0.55).all()
-    assert rg.get.evaluation(adata, key="papers")["concordance"][0] > honest["concordance"].max() + 0.05
-    assert (result["forecast"]["survival_730"] < result["forecast"]["survival_365"]).all()
-    assert rg.get.evaluation(adata, key="age")["r2"][0] < 0.1

@@ -92,3 +92,37 @@ def test_platforms(run):
     assert rg.get.panel(result["adata"]).index.str.startswith("MARKER").mean() > 0.8
     assert (rg.get.by_study(result["adata"])["balanced_accuracy"] > 0.7).all()
     assert (result["accuracy"] > 0.8).all()
+
+
+@pytest.mark.skipif(not find_spec("scanpy") and "CI" not in os.environ, reason="needs the docs extra")
+def test_cell_markers(run):
+    result = run("cell_markers")
+    adata = result["adata"]
+    assert rg.get.load(adata)["load"].max() <= 0.15 < rg.get.load(adata, key="free")["load"].max()
+    assert rg.get.load(adata)["n_markers"].min() >= 1
+    assert result["confused"][["group", "other"]].iloc[0].str.startswith("CD4").all()
+    assert result["gates"].set_index("n_cells")["f_score"].loc[[8, 19]].max() < 0.2
+    assert result["accuracy"][1] > result["accuracy"][0.2] > 0.4
+    rg.tl.markers(adata, "louvain", n_genes=3)
+    assert {"CD3D", "NKG7", "MS4A1", "CD79A", "FCGR3A", "FCER1A", "MZB1"} <= set(rg.get.markers(adata)["gene"])
+
+
+def test_diagnostic_test(run, tmp_path):
+    result = run("diagnostic_test")
+    assert result["pairs"].set_index("method").loc["clinical", "difference_high"] < 0
+    assert all(gene.startswith("DIS") for gene in result["panel"].genes)
+    assert result["clinic"].n_vars == 7
+    found, expected = result["validation"].set_index("metric")["estimate"], result["expected"]
+    assert 0.85 < found["specificity"] < 0.96
+    assert expected.loc["sensitivity", "low"] < found["sensitivity"] < expected.loc["sensitivity", "high"]
+    for name in ("discovery", "validation"):
+        assert result["panel"].formula().splitlines()[-2] in (tmp_path / f"{name}.html").read_text(encoding="utf-8")
+
+
+def test_survival(run):
+    result = run("survival")
+    adata, honest = result["adata"], result["estimate"]
+    assert honest["concordance"].between(0.53, 0.65).all() and (honest["concordance_low"] < 0.55).all()
+    assert rg.get.evaluation(adata, key="papers")["concordance"][0] > honest["concordance"].max() + 0.05
+    assert (result["forecast"]["survival_730"] < result["forecast"]["survival_365"]).all()
+    assert rg.get.evaluation(adata, key="age")["r2"][0] < 0.1

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.checks import check_choice, listing
+from .._core.options import option
 from .._data import gene_positions
 from .symbols import usual_symbols
 
@@ -24,11 +25,11 @@ def obs_column(adata: AnnData, name: str, argument: str) -> pd.Series:
         return adata.obs[name]
     if name in adata.var.columns:
         raise ValueError(
-            f"{argument}={name!r} is a column of var, not of obs. Samples belong in rows: transpose with adata.T."
+            f"{option(argument, name)} is a column of var, not of obs. Samples belong in rows: transpose with adata.T."
         )
     usable = [column for column in adata.obs if argument != "groupby" or 1 < adata.obs[column].nunique() < adata.n_obs]
     found = f"Columns that could serve: {listing(usable, 30)}." if usable else "There is none that could serve."
-    raise ValueError(f"{argument}={name!r} is not a column of the sample annotation (obs). {found}")
+    raise ValueError(f"{option(argument, name)} is not a column of the sample annotation (obs). {found}")
 
 
 def values_of(adata: AnnData, layer: str | None) -> Any:
@@ -37,7 +38,9 @@ def values_of(adata: AnnData, layer: str | None) -> Any:
         check_choice("layer", layer, list(adata.layers))
         return adata.layers[layer]
     if (values := adata.X) is None:
-        raise ValueError(f"adata.X is empty. Name a layer with layer=; there are {listing(adata.layers) or 'none'}.")
+        raise ValueError(
+            f"adata.X is empty. Name a layer with {option('layer')}; there are {listing(adata.layers) or 'none'}."
+        )
     return values
 
 
@@ -51,7 +54,9 @@ def gene_mask(adata: AnnData, mask_var: Any) -> np.ndarray | None:
     if isinstance(mask_var, str):
         flags = [name for name in adata.var if pd.api.types.is_bool_dtype(adata.var[name])]
         if mask_var not in flags:
-            raise ValueError(f"mask_var={mask_var!r} is not a boolean column of var; these are: {listing(flags)}.")
+            raise ValueError(
+                f"{option('mask_var', mask_var)} is not a boolean column of var; these are: {listing(flags)}."
+            )
         mask_var = adata.var[mask_var].to_numpy(bool, na_value=False)
     mask = np.zeros(adata.n_vars, bool)
     mask[gene_columns(adata, mask_var, "mask_var")] = True

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.checks import CannotEstimate
+from .._core.options import option
 from .._data import Data
 from .._data.levels import factorize
 from .._models.procedure import Procedure
@@ -126,7 +127,7 @@ def refuse_leaks(adata: AnnData, inputs: Inputs, sets: Sequence[GeneSet]) -> Non
             raise CannotEstimate(
                 f"{argument} holds mostly genes that {source.name} favours, and that was derived from the labels "
                 f"{source.groupby[0]!r}: the test samples have helped to pick them. Use the object with all its genes. "
-                "If the list was fixed before anyone saw these labels, pass prespecified=True."
+                f"If the list was fixed before anyone saw these labels, pass {option('prespecified', True)}."
             )
 
 

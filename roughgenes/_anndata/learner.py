@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import listing
+from .._core.options import option
 from .._models.linear import LinearLearner
 from .columns import names_list
 from .matching import ABSENT, AMBIGUOUS, match_genes
@@ -15,7 +16,7 @@ from .symbols import findable, gene_symbols
 def _reference_columns(var: pd.DataFrame, reference_genes: Any) -> tuple[int, ...]:
     names = sorted({str(name) for name in names_list(reference_genes)})
     if not names:
-        raise ValueError("reference_genes is empty. For no reference genes, pass n_reference=0.")
+        raise ValueError(f"reference_genes is empty. For no reference genes, pass {option('n_reference', 0)}.")
     columns = match_genes(names, [None] * len(names), var.index, lambda: gene_symbols(var))
     if len(absent := np.array(names)[columns == ABSENT]):
         raise ValueError(f"reference_genes names genes that are not in the data: {listing(absent)}.")

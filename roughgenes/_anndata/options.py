@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.checks import check_choice
+from .._core.options import option
 from .._data import Data
 from .._data.clinical import Clinical
 from .._data.ranks import RANKS
@@ -88,7 +89,7 @@ class DataOptions:
         rows = kept if data.kept is None else data.kept
         if clinical := names_list(self.clinical):
             if set(clinical) & set(columns.names):
-                raise ValueError("clinical= names the outcome itself.")
+                raise ValueError(f"{option('clinical')} names the outcome itself.")
             table = pd.DataFrame({name: obs_column(adata, name, "clinical").array[rows] for name in clinical})
             data = replace(data, design=replace(data.design, clinical=Clinical.of(table)))
         if self.candidates is not None:

@@ -11,6 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._core.checks import check_choice
+from .._core.options import option
 from .._data import Classes, EventTimes, Outcome, Quantity, encode_classes, encode_quantity
 from .._data.graded import as_numbers
 from .._data.levels import factorize, level_name
@@ -190,7 +191,7 @@ def outcome_columns(groupby: str | OutcomeColumns, classes: Sequence[Any] | None
     if not isinstance(groupby, OutcomeColumns):
         return ClassColumn(groupby, classes)
     if classes is not None:
-        raise ValueError(f"classes= is for an outcome of classes, not a {groupby.kind} one.")
+        raise ValueError(f"{option('classes')} is for an outcome of classes, not a {groupby.kind} one.")
     return groupby
 
 

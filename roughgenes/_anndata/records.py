@@ -7,6 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from .. import __version__
+from .._core.options import option
 from .columns import check_anndata, write_sparing
 from .options import Inputs
 from .outcomes import stored_outcome_columns
@@ -38,7 +39,8 @@ def check_target(adata: AnnData, key: str | None, copy: bool) -> None:
     if adata.isbacked and adata.is_view and not copy:
         raise ValueError(
             "A view of a backed object cannot hold results. Pass copy=True or load it with .to_memory(); "
-            "or leave the matrix on disk and narrow the whole object with classes= and mask_var=."
+            f"or leave the matrix on disk and narrow the whole object with {option('classes')} and "
+            f"{option('mask_var')}."
         )
 
 

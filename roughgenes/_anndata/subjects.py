@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from .._core.options import option
 from .._data.levels import factorize
 from .._data.subject_names import could_name_units, holds_ids, names_people, names_specimens
 from .._data.subjects import encode_subjects
@@ -51,7 +52,9 @@ def find_subject_column(obs: pd.DataFrame, kept: np.ndarray, strata: np.ndarray,
         name: encode_subjects(subject_ids(obs[name][kept])).max() + 1 for name in certainty if certainty[name] == surest
     }
     name = min(counts, key=counts.__getitem__)
-    log.info("Samples of one %r (%d in all) stay together; subject=False turns this off.", name, counts[name])
+    log.info(
+        f"Samples of one %r (%d in all) stay together; {option('subject', False)} turns this off.", name, counts[name]
+    )
     return name
 
 
@@ -59,5 +62,5 @@ def subjects_in_ids(ids: pd.Index) -> pd.Series | None:
     """Sample ids, if they repeat or are barcodes of the same patients."""
     if _CELL_BARCODE.search(str(ids[0])) or (subjects := subject_ids(ids)).is_unique:
         return None
-    log.info("Samples with the same id or patient barcode stay together; subject=False turns this off.")
+    log.info(f"Samples with the same id or patient barcode stay together; {option('subject', False)} turns this off.")
     return subjects

@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-WAY_OUT = "Use method='panel' or 'snr', which stream, or pass fewer genes (mask_var) or samples."
+WAY_OUT = "The methods 'panel' and 'snr' stream. Use one of them, or fewer genes or samples."
 MOST_OPERATIONS = 2e14  # several hours on two cores
 _OPERATIONS_PER_HOUR = 4e13
 

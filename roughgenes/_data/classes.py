@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import CannotEstimate, listing
+from .._core.options import option
 from .._stats.permutations import in_each_study, shuffled_labels
 from .levels import factorize, level_name
 from .outcome import Outcome, Split
@@ -52,7 +53,7 @@ class Classes(Outcome):
     def lonely_error(self) -> ValueError:
         return ValueError(
             f"In {self.column}, class {listing(self.lonely)} has only 1 sample, and a class needs two. "
-            "Name the classes to compare with classes=."
+            f"Name the classes to compare with {option('classes')}."
         )
 
     def take(self, rows: np.ndarray) -> Self:
@@ -115,7 +116,8 @@ def _check_not_continuous(values: Any, sizes: np.ndarray, column: str) -> None:
         raise ValueError(
             f"{column} looks continuous: {len(sizes)} different numbers in {sizes.sum()} samples. "
             "For a quantity, pass rg.Continuous(column), and for the time to an event, rg.Survival(time, event); "
-            "a selector takes outcome=. If these are classes, make the column categorical or name them with classes=."
+            "a selector takes outcome=. If these are classes, "
+            f"make the column categorical or name them with {option('classes')}."
         )
 
 
@@ -125,7 +127,7 @@ def encode_classes(values: Any, column: str = "y", classes: Sequence[Any] | None
     if classes is not None:
         wanted = sorted({level_name(name) for name in np.atleast_1d(np.asarray(classes, object))})
         if unknown := [name for name in wanted if name not in names]:
-            raise ValueError(f"classes= names {listing(unknown)}, but {column} has only {listing(names)}.")
+            raise ValueError(f"{option('classes')} names {listing(unknown)}, but {column} has only {listing(names)}.")
         codes = np.array([*(wanted.index(name) if name in wanted else -1 for name in names), -1])[codes]
         names = wanted
     kept = codes >= 0
@@ -134,7 +136,7 @@ def encode_classes(values: Any, column: str = "y", classes: Sequence[Any] | None
         _check_not_continuous(values, outcome.sizes, column)
     if len(names) < 2:
         found = f"only one class, {names[0]!r}" if names else "no labels"
-        raise ValueError(f"{column} has {found}. Use another column, or name two or more with classes=.")
+        raise ValueError(f"{column} has {found}. Use another column, or name two or more with {option('classes')}.")
     is_lonely = outcome.sizes < FEWEST_IN_CLASS
     if not is_lonely.any():
         return outcome, kept

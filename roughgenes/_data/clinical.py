@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import listing
+from .._core.options import option
 from .covariates import Covariates
 from .levels import factorize
 
@@ -34,11 +35,11 @@ def levels_of(table: pd.DataFrame) -> dict[str, list[str]]:
         levels[str(name)] = [] if _is_numeric(column) else factorize(column)[1]
         if len(levels[str(name)]) > _MOST_LEVELS:
             raise ValueError(
-                f"clinical={name!r} has {len(levels[str(name)])} different values, such as "
+                f"{option('clinical', name)} has {len(levels[str(name)])} different values, such as "
                 f"{listing(levels[str(name)], 3)}. Make it a column of numbers, or merge its levels."
             )
         if column.nunique() < 2:
-            raise ValueError(f"clinical={name!r} does not vary.")
+            raise ValueError(f"{option('clinical', name)} does not vary.")
     return levels
 
 

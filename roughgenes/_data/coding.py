@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.matrix import Chunk, Matrix, as_dense, csr, frozen
+from .._core.options import option
 from .._stats.moments import Moments
 from .kind import FEWEST_GENES, are_whole
 
@@ -32,7 +33,9 @@ def non_detect_level(ct: Matrix) -> float:
         return float(values.max(where=values <= _MOST_CYCLES, initial=-np.inf))
 
     if (level := max(ct.map(latest)) + 1) == -np.inf:
-        raise ValueError(f"normalize='ct' needs numbers of cycles, but no value is {_MOST_CYCLES} or less.")
+        raise ValueError(
+            f"{option('normalize', 'ct')} needs numbers of cycles, but no value is {_MOST_CYCLES} or less."
+        )
     return level
 
 

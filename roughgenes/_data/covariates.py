@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core.checks import check_size, listing
 from .._core.matrix import Chunk, Matrix, as_dense, frozen
+from .._core.options import option
 from .._core.threads import serial_blas
 from .levels import factorize
 from .subject_names import names_people
@@ -91,7 +92,7 @@ def _check_not_confounded(covariates: Covariates, terms: np.ndarray) -> None:
     alone = [name for name in names if _overlap(covariates.values[:, covariates.source == name], terms) >= 1 - 1e-8]
     raise ConfoundedError(
         f"Covariate {listing(alone or names)} is wholly confounded with the class, so their effects cannot be told "
-        "apart. Leave it out; if it names patients who each have one class, pass it as subject=."
+        f"apart. Leave it out; if it names patients who each have one class, pass it as {option('subject')}."
     )
 
 

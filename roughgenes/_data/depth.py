@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.notes import Note
+from .._core.options import option
 from .brightness import brightness_contrast
 from .coding import USUAL_BASE, base_of_logged_counts
 from .expression import Expression
@@ -25,7 +26,10 @@ class Brightness(NamedTuple):
             return []
         start = f"The genes as a whole are higher {self.contrast.named(outcome)}."
         if self.expression.is_levelled:
-            end = "That is taken for depth or brightness, and removed from each sample. normalize=None keeps it."
+            end = (
+                "That is taken for depth or brightness, and removed from each sample. "
+                f"{option('normalize', None)} keeps it."
+            )
             return [Note(f"{start} {end}")]
         end = (
             "In so few log values that counts as signal. Depth or brightness would look the same: are they normalised?"

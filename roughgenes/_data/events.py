@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.checks import listing
+from .._core.options import option
 from .graded import is_placeholder
 from .levels import factorize, level_name
 
@@ -36,7 +37,8 @@ def _recognised(levels: list[str], column: str) -> list[str]:
     if None in meanings or len({level.strip().lower() for level in events}) > 1:
         raise ValueError(
             f"Cannot tell which values of {column} mean that the event happened: it holds {listing(levels, 6)}. "
-            "Name them with event_value= in rg.Survival, or recode it as 1 for an event and 0 for a censored time."
+            f"Name them with {option('event_value')} in rg.Survival, "
+            "or recode it as 1 for an event and 0 for a censored time."
         )
     return events
 
@@ -50,5 +52,7 @@ def read_events(values: Any, column: str, event_value: Any = None) -> np.ndarray
     else:
         events = [level_name(value) for value in np.atleast_1d(np.asarray(event_value, object))]
         if unknown := [name for name in events if name not in levels]:
-            raise ValueError(f"event_value= names {listing(unknown)}, but {column} has only {listing(levels)}.")
+            raise ValueError(
+                f"{option('event_value')} names {listing(unknown)}, but {column} has only {listing(levels)}."
+            )
     return np.array([*(name in events if name in levels else np.nan for name in names), np.nan], float)[codes]

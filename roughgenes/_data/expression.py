@@ -11,6 +11,7 @@ import pandas as pd
 from .._core.checks import check_choice, check_length
 from .._core.containers import as_matrix
 from .._core.matrix import Matrix
+from .._core.options import option
 from .coding import Coding, non_detect_level
 from .genes import gene_positions
 from .kind import KIND_NOTES, Finding, Kind, recognise
@@ -110,7 +111,7 @@ class Expression:
     def finding(self) -> Finding:
         chosen: Any = self.normalize or "log"
         if chosen != "auto":
-            return Finding(chosen, "normalize=")
+            return Finding(chosen, f"{option('normalize')}")
         return recognise(self._as_given, self.known)
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.checks import listing
 from .._core.notes import Note
+from .._core.options import option
 from .classes import FEWEST_IN_CLASS, Classes
 from .depth import against_brightness
 from .expression import Expression
@@ -49,7 +50,8 @@ def _check_groups_are_left(outcome: Outcome, failed: np.ndarray, names: str) -> 
     if (n_left < np.minimum(sizes, FEWEST_IN_CLASS)).any():
         raise ValueError(
             f"Samples {names} have failed: they hold next to nothing. Without them, a class has fewer than two "
-            "samples. Name the other classes with classes=, or pass normalize=None to use all values as given."
+            f"samples. Name the other classes with {option('classes')}, "
+            f"or pass {option('normalize', None)} to use all values as given."
         )
 
 
@@ -66,7 +68,7 @@ def _value_notes(expression: Expression, *, had_size_factors: bool) -> list[Note
     notes = []
     if expression.normalize == "auto":
         start = f"According to {source}, the values are" if source else "The values look like"
-        notes.append(Note(f"{start} {KIND_NOTES[kind]}. normalize= overrides this."))
+        notes.append(Note(f"{start} {KIND_NOTES[kind]}. {option('normalize')} overrides this."))
     if expression.size_factors is not None:
         notes.append(Note("The given size factors are used."))
     elif had_size_factors and kind == "counts":

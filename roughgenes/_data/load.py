@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._core.options import option
 from .data import Data
 
 
@@ -10,7 +11,8 @@ def loads(data: Data, genes: np.ndarray) -> np.ndarray:
     if data.expression.kind != "counts":
         raise ValueError(
             "Expression and load are shares of the counts, but these values do not look like counts. "
-            "Name the layer of raw counts with layer=, or pass normalize='counts'; leave out study=."
+            f"Name the layer of raw counts with {option('layer')}, or pass {option('normalize', 'counts')}; "
+            f"leave out {option('study')}."
         )
     means = data.expression.filled.moments.means
     return means[:, genes] / np.maximum(means.sum(1, keepdims=True), 1e-300)

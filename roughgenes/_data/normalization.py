@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.matrix import Chunk, Matrix, as_dense, csr, frozen, take_genes
+from .._core.options import option
 from .._core.threads import blocks, run
 from .._stats.moments import Moments
 from .._stats.order import comparable, evenly_spaced
@@ -95,7 +96,9 @@ class Normalization:
 
 def fit_counts(moments: Moments, tallies: Tallies, size_factors: np.ndarray | None) -> Normalization:
     if moments.lowest < 0:
-        raise ValueError(f"normalize='counts' needs values of 0 or more; the smallest is {moments.lowest:g}.")
+        raise ValueError(
+            f"{option('normalize', 'counts')} needs values of 0 or more; the smallest is {moments.lowest:g}."
+        )
     n = len(tallies.totals)
     is_bulk = tallies.is_bulk
     one_read = 1 / (_READS_IN_BULK if is_bulk else _READS_IN_CELL) if moments.high.max() < 1 else 1.0

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from .._core.containers import as_matrix
 from .._core.matrix import Chunk, Matrix, as_dense, frozen
+from .._core.options import option
 from .._stats.order import best_first, canonical_samples, evenly_spaced
 from .._stats.sample_ranks import ranks_among
 
@@ -42,7 +43,9 @@ def _usual_ranks(matrix: Matrix, genes: np.ndarray) -> np.ndarray:
 def fit_background(studies: Iterable[Matrix], allowed: np.ndarray) -> Background:
     """Genes from all levels of expression, the same number from each. No labels are read."""
     if allowed.sum() < _FEWEST_GENES:
-        raise ValueError(f"normalize='ranks' needs at least {_FEWEST_GENES} genes to rank; there are {allowed.sum()}.")
+        raise ValueError(
+            f"{option('normalize', 'ranks')} needs at least {_FEWEST_GENES} genes to rank; there are {allowed.sum()}."
+        )
     genes = np.flatnonzero(allowed)
     usual = np.mean([_usual_ranks(matrix, genes) for matrix in studies], axis=0)
     genes = evenly_spaced(genes[best_first(-usual)], _BACKGROUND_GENES)

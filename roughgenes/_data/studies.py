@@ -10,6 +10,7 @@ import pandas as pd
 from .._core.checks import check_length, check_size, listing
 from .._core.containers import as_matrix
 from .._core.notes import Note
+from .._core.options import option
 from .._core.threads import serial_blas
 from .._stats.pooling import Pooled, StudySums, pool
 from .._stats.separation import Caution
@@ -140,7 +141,8 @@ class PooledData(Data):
         if not can_pool(terms, self.studies):
             raise ConfoundedError(
                 "The study is wholly confounded with the outcome: some classes never share a study with the others, "
-                "so their differences cannot be told from those of the studies. Leave those out with classes=."
+                "so their differences cannot be told from those of the studies. "
+                f"Leave those out with {option('classes')}."
             )
         places = {name: np.flatnonzero(self.studies == name) for name in study_values}
         units, sums = {}, []

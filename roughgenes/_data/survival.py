@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import CannotEstimate, check_number
+from .._core.options import option
 from .._stats.hazards import CoxLikelihood, RiskSets
 from .._stats.permutations import in_each_study, shuffled_labels
 from .events import read_events
@@ -105,7 +106,8 @@ def encode_survival(
         check_number("horizon", horizon)
         if not first <= horizon < time.max():
             raise ValueError(
-                f"horizon={horizon:g} must lie between the first event ({first:g}) and the last time ({time.max():g})."
+                f"{option('horizon', horizon)} must lie between the first event ({first:g}) and the last time "
+                f"({time.max():g})."
             )
     return EventTimes(time, event, horizon), kept
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._core.containers import as_matrix
+from .._core.options import option
 from .._data.coding import from_ct, non_detect_level
 from .._data.kind import Kind
 from .linear import Linear
@@ -61,7 +62,7 @@ def kind_of_few(values: np.ndarray, n_genes: int, normalize: Any, trained_on: st
     if len(genes) and len(reference) and np.median(reference) < np.median(genes) - 1:  # they were chosen as bright
         raise ValueError(
             "The values could be Ct values, in which lower is more: the reference genes are the lowest. "
-            "Say so with normalize='ct', or pass normalize='log'."
+            f"Say so with {option('normalize', 'ct')}, or pass {option('normalize', 'log')}."
         )
     return kind
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from .._core.options import option
 from .._stats import diagnostic
 from .calls import Calls
 from .diagnosis import share_interval
@@ -45,7 +46,7 @@ def calibration_bins(calls: Calls, weights: np.ndarray) -> pd.DataFrame:
 def decision_table(calls: Calls, thresholds: Sequence[float] | None, *, are_even: bool) -> pd.DataFrame:
     """The net benefit by risk threshold. Scores that `are_even` are for equally common classes, and are moved."""
     if len(calls.names) != 2:
-        raise ValueError("A decision curve needs two classes. Name them with classes=.")
+        raise ValueError(f"A decision curve needs two classes. Name them with {option('classes')}.")
     risks = np.arange(1, 100) / 100 if thresholds is None else np.atleast_1d(np.asarray(thresholds, float))
     if not len(risks) or not ((risks > 0) & (risks < 1)).all():
         raise ValueError(f"thresholds must be risks between 0 and 1, such as 0.1; got {thresholds!r}.")

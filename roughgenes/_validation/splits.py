@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from .._core.checks import CannotEstimate, check_count, listing
+from .._core.options import option
 from .._data import Data, Split
 from .._data.studies import FEWEST_IN_STUDY, PooledData, can_pool
 from .._models.cohort import fewest_in_cohort
@@ -35,9 +36,9 @@ def _require_units(data: Data, least: int, scheme: str) -> None:
     message = f"{data.outcome.stratum_name(code)} has {size} {'samples' if data.subjects is None else 'subjects'}, "
     message += f"too few for {scheme}, which needs {least}."
     if size > 2:
-        message += " Use fewer folds (cv=)."
+        message += f" Use fewer folds ({option('cv')})."
     if data.design.subjects is not None:
-        message += " Pass subject=False only if samples of one subject may sit on both sides."
+        message += f" Pass {option('subject', False)} only if samples of one subject may sit on both sides."
     raise CannotEstimate(message)
 
 
@@ -52,7 +53,7 @@ def _by_study(data: Data) -> list[Split]:
     """Each study that is large enough to have a scale of its own, and that the others can teach, is tested once."""
     studies, units = data.design.studies, data.units
     if not isinstance(data, PooledData) or studies is None:
-        raise ValueError(f"cv={BY_STUDY!r} needs study= with several studies.")
+        raise ValueError(f"{option('cv', BY_STUDY)} needs {option('study')} with several studies.")
     fewest = 1 if data.background is not None else fewest_in_cohort(data.outcome.n_scores)
     splits = []
     for code in np.flatnonzero(np.bincount(studies) >= fewest):
@@ -124,7 +125,7 @@ def fixed_split(column: pd.Series) -> list[Split]:
     test = words.isin(["test", "testing"]).to_numpy()
     if not (train.any() and test.any() and (train | test | (words == "").to_numpy()).all()):
         found = listing(column.dropna().unique())
-        raise ValueError(f"cv={column.name!r} must hold the values 'train' and 'test'; it holds {found}.")
+        raise ValueError(f"{option('cv', column.name)} must hold the values 'train' and 'test'; it holds {found}.")
     return [Split(np.flatnonzero(train), np.flatnonzero(test))]
 
 
@@ -159,7 +160,7 @@ def _check_given(data: Data, split: Split, number: int) -> None:
     if straddles(data.design.subjects):
         raise ValueError(
             f"Split {number} has one subject's samples on both sides. Use a number of folds or a group splitter, "
-            "or pass subject=False."
+            f"or pass {option('subject', False)}."
         )
 
 
@@ -180,7 +181,7 @@ def make_splits(data: Data, cv: Any, n_repeats: int | None, random_state: int | 
     if n_repeats is not None:
         check_count("n_repeats", n_repeats)
         if n_repeats > 1 and not (is_k_fold or cv == "bootstrap"):
-            raise ValueError(f"n_repeats={n_repeats} needs a number of folds or 'bootstrap' as cv.")
+            raise ValueError(f"{option('n_repeats', n_repeats)} needs a number of folds or 'bootstrap' as cv.")
     if is_k_fold:
         check_count("cv", cv, 2)
         _require_units(data, cv, f"{cv} folds")

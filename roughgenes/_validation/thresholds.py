@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit, stdtrit
 
+from .._core.options import option
 from .._data import Data
 from .._models.procedure import Procedure
 from .._models.protocol import NO_CALL
@@ -38,7 +39,9 @@ class Aim:
 
     def check(self, n_classes: int) -> None:
         if n_classes != 2 and any(value is not None for value in vars(self).values()):
-            raise ValueError("A specificity, sensitivity or prevalence needs two classes. Name them with classes=.")
+            raise ValueError(
+                f"A specificity, sensitivity or prevalence needs two classes. Name them with {option('classes')}."
+            )
 
 
 def positive_class(names: Sequence[str], reference: str | None) -> int:

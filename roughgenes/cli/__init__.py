@@ -4,18 +4,14 @@ import atexit
 import gc
 import logging
 import os
-import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from .._core.options import spelled_by
 from ._arguments import check_outputs, parser
-
-_KEYWORD = re.compile(
-    r"(?<![\w'])(classes|cv|exclude|genes_in|groupby|include|layer|mask_var|method|n_genes|normalize|outliers"
-    r"|prespecified|protocol|sheet|subject|symbols)=(?=(['\w])?)"
-)
 
 
 def printable(text: object) -> str:
@@ -23,10 +19,13 @@ def printable(text: object) -> str:
     return "".join(char if char.isprintable() else " " for char in str(text))
 
 
-def _with_flags(message: object) -> str:
-    """The library's messages name Python's keywords."""
-    line = printable(message).replace("subject=False", "--no-subject").replace("prespecified=True", "--prespecified")
-    return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')}{' ' * bool(found[2])}", line)
+def _as_flag(name: str, *value: object) -> str:
+    flag = name.replace("_", "-")
+    if not value or value[0] is True:
+        return f"--{flag}"
+    if value[0] is False:
+        return f"--no-{flag}"
+    return f"--{flag} {'none' if value[0] is None else shlex.quote(str(value[0]))}"
 
 
 class _EachLineOnce(logging.Handler):
@@ -37,7 +36,7 @@ class _EachLineOnce(logging.Handler):
         self.said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (line := _with_flags(record.getMessage())) not in self.said:
+        if (line := printable(record.getMessage())) not in self.said:
             self.said.add(line)
             print(line, file=sys.stderr)
 
@@ -71,14 +70,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         check_outputs(arguments)
         from . import _commands
 
-        with _notes_on_stderr(getattr(arguments, "quiet", False)):
+        with spelled_by(_as_flag), _notes_on_stderr(getattr(arguments, "quiet", False)):
             status = getattr(_commands, arguments.command.replace("-", "_"))(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
-        print(f"roughgenes: error: {_with_flags(error) or type(error).__name__}", file=sys.stderr)
+        print(f"roughgenes: error: {printable(error) or type(error).__name__}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("roughgenes: interrupted", file=sys.stderr)

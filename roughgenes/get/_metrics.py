@@ -11,6 +11,7 @@ from anndata import AnnData
 from .._anndata.evaluations import locked_calls, stored_calls
 from .._anndata.records import EVALUATION, stored
 from .._core.checks import check_choice
+from .._core.options import option
 from .._validation.curves import decision_table
 from .._validation.diagnosis import metric_rows, metric_table
 from .._validation.thresholds import Aim
@@ -26,7 +27,9 @@ def _beside_rows(summary: pd.DataFrame, tables: Sequence[pd.DataFrame], names: l
 def _as_stored(record: Mapping[str, Any], by: str | None) -> pd.DataFrame:
     """The summary of survival or of a quantity has them all, side by side."""
     if by == "subject":
-        raise ValueError("by='subject' needs classes. The intervals of other outcomes allow for subjects as they are.")
+        raise ValueError(
+            f"{option('by', 'subject')} needs classes. The intervals of other outcomes allow for subjects as they are."
+        )
     summary = record["table"] if by is None else record["by_study"].astype({"study": str})
     names = [name for name in summary if f"{name}_low" in summary]
     tables = [
@@ -92,7 +95,7 @@ def metrics(
     aim = Aim(specificity, sensitivity, prevalence)
     record = stored(adata, EVALUATION, key)
     if by == "study" and "by_study" not in record:
-        raise ValueError("The evaluation is of one study. Run rg.tl.evaluate with study= on several.")
+        raise ValueError(f"The evaluation is of one study. Run rg.tl.evaluate with {option('study')} on several.")
     aim.check(len(record["params"].get("classes", [])))
     if "observed" in record:
         return _finished(_as_stored(record, by), record)

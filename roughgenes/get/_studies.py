@@ -4,6 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._anndata.records import EVALUATION, stored
+from .._core.options import option
 from ._evaluation import _finished
 
 
@@ -33,5 +34,5 @@ def by_study(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """
     record = stored(adata, EVALUATION, key)
     if "by_study" not in record:
-        raise ValueError("The evaluation is of one study. Run rg.tl.evaluate with study= on several.")
+        raise ValueError(f"The evaluation is of one study. Run rg.tl.evaluate with {option('study')} on several.")
     return _finished(record["by_study"].astype({"study": str}), record)

@@ -7,6 +7,7 @@ from anndata import AnnData
 from .._anndata.columns import obs_column
 from .._anndata.records import EVALUATION, stored
 from .._anndata.subjects import subject_ids
+from .._core.options import option
 from ._evaluation import confusion, predictions
 
 _CALL = ["method", "n_genes", "classifier", "subject", "label"]
@@ -40,7 +41,7 @@ def subject_calls(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     params = stored(adata, EVALUATION, key)["params"]
     confusion(adata, key=key)  # raises unless the outcome is classes
     if "subject" not in params:
-        raise ValueError("This evaluation had no column of subjects. Run rg.tl.evaluate with subject=.")
+        raise ValueError(f"This evaluation had no column of subjects. Run rg.tl.evaluate with {option('subject')}.")
     subjects = pd.Series(subject_ids(obs_column(adata, params["subject"], "subject")).array, adata.obs_names)
     subjects = subjects[~pd.MultiIndex.from_arrays([subjects.index, subjects]).duplicated()]
     if not subjects.index.is_unique:

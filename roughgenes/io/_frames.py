@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, SheetVisibleEnum
 
+from .._core.options import option
 from ._grid import FrameGrid, Grid, check_size
 from ._messages import CUT_SHORT, listed, note
 from ._numbers import COMMA
@@ -28,14 +29,18 @@ def _sheets(data: bytes, wanted: str | int | None = None) -> dict[str, FrameGrid
             known = {key: name for at, name in enumerate(book.sheet_names) for key in (at, str(at))}
             known |= {name: name for name in book.sheet_names}
             if wanted is not None and wanted not in known:
-                raise ValueError(f"has no sheet {wanted!r}; set sheet= to one of {listed(book.sheet_names, 20)}")
+                raise ValueError(
+                    f"has no sheet {wanted!r}; set {option('sheet')} to one of {listed(book.sheet_names, 20)}"
+                )
             visible = [sheet.name for sheet in book.book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             names = visible if wanted is None else [known[wanted]]
             frames = pd.read_excel(book, names, header=None, dtype=object, na_filter=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"is not a readable workbook ({error}); unpack a zip archive, or else {CUT_SHORT}") from error
     if not (grids := {name: FrameGrid(frame) for name, frame in frames.items() if frame.size}):
-        raise ValueError("has only empty or hidden sheets; export it again, or name a hidden one with sheet=")
+        raise ValueError(
+            f"has only empty or hidden sheets; export it again, or name a hidden one with {option('sheet')}"
+        )
     return grids
 
 
@@ -46,8 +51,10 @@ def matrix_sheet(data: bytes, wanted: str | int | None) -> Grid:
         return grids.popitem()[1]
     names = [name for name, grid in grids.items() if 2 * np.sum(grid.kinds[1:] >= COMMA) > np.sum(grid.kinds[1:] > 0)]
     if len(names) != 1:
-        raise ValueError(f"has several sheets that could be the matrix; set sheet= to one of {listed(grids, 20)}")
-    note(f"Reading the sheet {names[0]!r}; sheet= overrides this")
+        raise ValueError(
+            f"has several sheets that could be the matrix; set {option('sheet')} to one of {listed(grids, 20)}"
+        )
+    note(f"Reading the sheet {names[0]!r}; {option('sheet')} overrides this")
     return grids[names[0]]
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 from anndata import AnnData
 
+from .._core.options import option
 from ._annotation import Column
 from ._grid import TextGrid
 from ._messages import CUT_SHORT
@@ -25,7 +26,7 @@ def read_geo(data: bytes, options: Options) -> AnnData:
     if len(grid.rows) < 2:
         raise ValueError(
             "is a GEO series matrix with no expression table, as is usual for RNA-seq; "
-            "download the series' supplementary counts and pass this file as their labels="
+            f"download the series' supplementary counts and pass this file as their {option('labels')}"
         )
     names = grid.row(grid.rows[0])
     table = Table(grid, names[: 1 + np.flatnonzero(names)[-1]], grid.rows[1:])

@@ -3,6 +3,7 @@
 import numpy as np
 from anndata import AnnData
 
+from .._core.options import option
 from . import _names
 from ._header import counts_up
 from ._long import control_wells, long_columns, read_long
@@ -23,7 +24,7 @@ def read_table(table: Table, options: Options) -> AnnData:
     table, is_text, is_word_row = _find_words(table)
     data = table._replace(rows=table.rows[~is_word_row])
     if is_text.all() or is_word_row.all():
-        raise ValueError("holds no columns of numbers; if it is a sample sheet, pass it as labels=")
+        raise ValueError(f"holds no columns of numbers; if it is a sample sheet, pass it as {option('labels')}")
     if columns := long_columns(data, is_text, options):
         return read_long(data, columns[0], columns[1], columns[2], options)
     is_text |= find_statistics(table.names, options)
@@ -38,7 +39,7 @@ def read_table(table: Table, options: Options) -> AnnData:
     if options.genes_in is None:
         numeric = np.flatnonzero(~is_text)
         genes_in, reason = orientation(table, texts, numeric[1:] if numeric[0] == 0 < numeric[-1] else numeric, options)
-        note(f"Reading genes in {genes_in} ({reason}); genes_in= overrides this")
+        note(f"Reading genes in {genes_in} ({reason}); {option('genes_in')} overrides this")
         options = options._replace(genes_in=genes_in)
     id_column = _id_column(data._replace(names=table.names), texts, is_text, options)
     is_text[0] |= _numbers_rows(data)
@@ -98,7 +99,7 @@ def _id_column(table: Table, texts: dict[int, np.ndarray], is_text: np.ndarray, 
     names = table.names
     if options.ids is not None:
         if options.ids not in names:
-            raise ValueError(f"has no column {options.ids!r} for ids=; its columns are {listed(names, 12)}")
+            raise ValueError(f"has no column {options.ids!r} for {option('ids')}; its columns are {listed(names, 12)}")
         return list(names).index(options.ids)
     by_gene = options.genes_in == "rows"
     is_id = _names.ID.among(names) | (names == "")
@@ -120,9 +121,12 @@ def _id_column(table: Table, texts: dict[int, np.ndarray], is_text: np.ndarray, 
     ]
     best = next((found[0] for found in preferences if found), None)
     if best is None and by_gene:
-        raise ValueError("has no column of gene ids; name one with ids=, or if its columns are genes, set genes_in=")
+        raise ValueError(
+            f"has no column of gene ids; name one with {option('ids')}, or if its columns are genes, "
+            f"set {option('genes_in')}"
+        )
     if best:
-        note(f"Taking the ids from the column {names[best]!r}; ids= overrides this")
+        note(f"Taking the ids from the column {names[best]!r}; {option('ids')} overrides this")
     return best
 
 

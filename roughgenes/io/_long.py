@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.options import option
 from . import _names
 from ._annotation import annotation, as_index
 from ._messages import listed, note
@@ -16,7 +17,10 @@ _NO_CT = 999  # Fluidigm's mark for a well that failed
 _REPLICATE_SPREAD = 2  # cycles; wells that usually differ by more are not replicates
 _MOST_COLUMNS = 50
 _UNWANTED = {"omit": "true", "task": "ntc|standard", "content": "(ntc|nrt|std).*"}
-_ASK = "name its columns as long=(sample, gene, value)"
+
+
+def _ask() -> str:
+    return f"name its sample, gene and value columns with {option('long')}"
 
 
 def long_columns(table: Table, is_text: np.ndarray, options: Options) -> list[int] | None:
@@ -24,7 +28,9 @@ def long_columns(table: Table, is_text: np.ndarray, options: Options) -> list[in
     names = table.names
     if options.long:
         if len(options.long) != 3 or not set(options.long) <= set(names):
-            raise ValueError(f"long= must name a sample, a gene and a value column among {listed(names, 20)}")
+            raise ValueError(
+                f"{option('long')} must name a sample, a gene and a value column among {listed(names, 20)}"
+            )
         return [list(names).index(name) for name in options.long]
     if len(names) > _MOST_COLUMNS:
         return None
@@ -42,7 +48,9 @@ def long_columns(table: Table, is_text: np.ndarray, options: Options) -> list[in
     if named and len(values) == 1:
         return [*max(named, key=pairs.__getitem__), *values]
     if (named or (len(table.rows) in pairs.values() and len(values) <= 2)) and not options.genes_in:
-        raise ValueError(f"seems to have one row for each measurement; {_ASK}, or set genes_in= if it is a matrix")
+        raise ValueError(
+            f"seems to have one row for each measurement; {_ask()}, or set {option('genes_in')} if it is a matrix"
+        )
     return None
 
 
@@ -53,7 +61,7 @@ def read_long(table: Table, sample: int, gene: int, value: int, options: Options
     for at in cells:
         if unwanted := _UNWANTED.get(names[at].lower()):
             is_used &= ~cells[at].str.fullmatch(unwanted, case=False)
-    note(f"Read {names[value]!r} by {names[sample]!r} and {names[gene]!r}; long= overrides this")
+    note(f"Read {names[value]!r} by {names[sample]!r} and {names[gene]!r}; {option('long')} overrides this")
     if not is_used.all():
         note(f"Left out {(~is_used).sum()} rows: controls, omitted wells, and those without a sample or a gene")
     cells = cells[is_used]
@@ -65,7 +73,7 @@ def read_long(table: Table, sample: int, gene: int, value: int, options: Options
     wells = pd.Series(numbers[:, 0], cells.index).groupby([cells[sample], cells[gene]])
     if (repeated := wells.size() > 1).any():
         if not is_ct or (wells.max() - wells.min())[repeated].median() > _REPLICATE_SPREAD:
-            raise ValueError(f"has one row for each measurement, but several for {listed(repeated.idxmax())}; {_ASK}")
+            raise ValueError(f"has one row for each measurement, but several for {listed(repeated.idxmax())}; {_ask()}")
         note(f"Averaged the replicate wells of {repeated.sum()} pairs of sample and gene, without their non-detects")
     matrix = wells.mean().unstack().loc[cells[sample].unique(), cells[gene].unique()]
     if n_absent := matrix.size - wells.ngroups:

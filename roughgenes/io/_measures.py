@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from .._core.options import option
 from . import _names
 from ._messages import listed, note
 from ._table import Options
@@ -26,7 +27,7 @@ def find_statistics(names: np.ndarray, options: Options) -> np.ndarray:
         tool = next((_TOOLS[name] for name in names if name in _TOOLS), "differential expression")
         raise ValueError(
             f"is a table of {tool} results ({listed(names[is_result])}), not an expression matrix; "
-            "give the matrix that was tested, or if its samples are here too, give their labels="
+            f"give the matrix that was tested, or if its samples are here too, give their {option('labels')}"
         )
     return (is_result | np.isin(names, ["t", "B", "F", "LR"])) & are_results
 
@@ -45,7 +46,9 @@ def choose_measure(names: np.ndarray, options: Options) -> tuple[dict[int, str],
     best = [pattern for pattern in patterns if pattern in options.values]
     best = best or [pattern for vocabulary in _names.BEST_MEASURES for pattern in patterns if pattern in vocabulary][:1]
     if len(best) != 1:
-        raise ValueError(f"has several measures of each sample; set values= to one of {listed(patterns, 12)}")
+        raise ValueError(
+            f"has several measures of each sample; set {option('values')} to one of {listed(patterns, 12)}"
+        )
     patterns.remove(best[0])
-    note(f"Reading the columns {best[0]!r} and leaving out {listed(patterns)}; values= overrides this")
+    note(f"Reading the columns {best[0]!r} and leaving out {listed(patterns)}; {option('values')} overrides this")
     return measures[best[0]], [at for pattern in patterns for at in measures[pattern]]

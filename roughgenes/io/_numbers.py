@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._core.options import option
+
 # What a cell holds. FAULTY and all after it are meant as numbers. WHOLE is a POINT with no fraction.
 BLANK, GAP, WORD, FAULTY, NON_DETECT, COMMA, POINT, WHOLE = range(8)
 MISSING = re.compile(
@@ -97,4 +99,7 @@ def likely_mark(cells: list[str], separator: str) -> str:
 
 
 def in_doubt(cell: str) -> ValueError:
-    return ValueError(f"values such as {cell!r} may be decimals or thousands; set decimal='.' or decimal=','")
+    return ValueError(
+        f"values such as {cell!r} may be decimals or thousands; "
+        f"set {option('decimal', '.')} or {option('decimal', ',')}"
+    )

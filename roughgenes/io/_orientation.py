@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._core.options import option
 from . import _names
 from ._table import Options, Table, part
 
@@ -46,7 +47,9 @@ def orientation(table: Table, texts: dict[int, np.ndarray], numeric: np.ndarray,
         return "rows", "the default"
     if names_samples and (by_levels or is_wide):
         return "columns", "a column is named as sample ids"
-    raise ValueError("may have its genes in rows or in columns; set genes_in='rows' or genes_in='columns'")
+    raise ValueError(
+        f"may have its genes in rows or in columns; set {option('genes_in', 'rows')} or {option('genes_in', 'columns')}"
+    )
 
 
 def _gene_likeness(names: np.ndarray) -> float:

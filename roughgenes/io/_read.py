@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from anndata import AnnData
 
+from .._core.options import option
 from ._arff import read_arff
 from ._broad import read_gct, read_res
 from ._frames import as_shown, matrix_sheet, parquet_table
@@ -91,9 +92,9 @@ def read(
     50
     """
     if genes_in not in (None, "rows", "columns"):
-        raise ValueError(f"genes_in= must be 'rows', 'columns' or None, not {genes_in!r}")
+        raise ValueError(f"{option('genes_in')} must be 'rows', 'columns' or None, not {genes_in!r}")
     if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal= must be '.', ',' or None, not {decimal!r}")
+        raise ValueError(f"{option('decimal')} must be '.', ',' or None, not {decimal!r}")
     notes.set([])
     path = _existing(path, folder_too=True)
     known = None
@@ -107,7 +108,9 @@ def read(
         adata, read_as = _read_matrix(path, sheet, options, backed)
         if genes_in and read_as and genes_in != read_as:
             if adata.isbacked:
-                raise ValueError("cannot be transposed while backed; leave out genes_in= or backed=")
+                raise ValueError(
+                    f"cannot be transposed while backed; leave out {option('genes_in')} or {option('backed')}"
+                )
             adata = adata.T
     if labels is not None and known is not None:
         with blaming(labels):
@@ -143,7 +146,7 @@ def _read_matrix(path: Path, sheet: str | int | None, options: Options, backed: 
         return read_hdf5(path, backed), "columns"
     file_format, data = load(path)
     if sheet is not None and file_format != "workbook":
-        raise ValueError(f"is not a workbook, so it has no sheet {sheet!r}; leave out sheet=")
+        raise ValueError(f"is not a workbook, so it has no sheet {sheet!r}; leave out {option('sheet')}")
     match file_format:
         case "hdf5":
             if backed:
@@ -160,6 +163,8 @@ def _read_matrix(path: Path, sheet: str | int | None, options: Options, backed: 
         case "arff":
             return read_arff(data, options), "columns"
         case "cls":
-            raise ValueError("is a CLS file, which holds only labels; pass it as the labels= of a GCT or RES file")
+            raise ValueError(
+                f"is a CLS file, which holds only labels; pass it as the {option('labels')} of a GCT or RES file"
+            )
     reader = {"geo": read_geo, "gct": read_gct, "res": read_res}[file_format]
     return reader(data, options._replace(genes_in="rows")), "rows"

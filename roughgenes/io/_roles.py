@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from .._core.options import option
 from . import _names
 from ._messages import listed
 from ._numbers import FAULTY, WORD
@@ -73,7 +74,7 @@ def find_annotation(
     if (doubtful := doubtful & ~certain & ~measured).any():
         raise ValueError(
             f"{listed(names[doubtful], 12)} may be annotation, or {'samples' if of_samples else 'genes'} that differ "
-            "from the others; name each in annotation= or in values="
+            f"from the others; name each in {option('annotation')} or in {option('values')}"
         )
     return certain & ~measured
 

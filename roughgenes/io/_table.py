@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.options import option
 from ._annotation import Column, annotation, as_index
 from ._grid import Grid
 from ._messages import CUT_SHORT, note, quoted
@@ -94,7 +95,7 @@ class Table(NamedTuple):
         return ValueError(
             f"{quoted(cells[column])} on line {self.grid.lines[row]} (row {quoted(cells[0])}), column {column + 1} "
             f"({quoted(self.names[column])}) is not a number{more}; write a plain number, or NA if it is missing; "
-            "if the whole row or column is annotation, name it in annotation="
+            f"if the whole row or column is annotation, name it in {option('annotation')}"
         )
 
     def to_anndata(
@@ -102,7 +103,7 @@ class Table(NamedTuple):
     ) -> AnnData:
         """`columns` hold the values. The columns `others` describe the rows, and `notes` the columns."""
         if not (len(self.rows) and len(columns)):
-            raise ValueError("holds no columns of numbers; if it is a sample sheet, pass it as labels=")
+            raise ValueError(f"holds no columns of numbers; if it is a sample sheet, pass it as {option('labels')}")
         self.check_widths(len(self.names))
         values, mark, is_ct = self.matrix(columns, options.decimal)
         row_kind, column_kind = ("sample", "gene") if options.genes_in == "columns" else ("gene", "sample")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scipy.special import expit, softmax
 
 from .._core.checks import check_choice
+from .._core.options import option
 from .._data.clinical import terms_of
 from .._data.graded import as_numbers
 from .._models.linear import contrasts
@@ -68,7 +69,7 @@ def _one_scale(contents: Contents, study: str | None) -> tuple[Any, list[Gene], 
     scale = contents.scale
     if not isinstance(scale, StudiesScale):
         if study is not None:
-            raise ValueError("study= is for a panel that was trained on several studies.")
+            raise ValueError(f"{option('study')} is for a panel that was trained on several studies.")
         return scale, contents.reference, _MEASURED["ct" if getattr(scale, "is_ct", False) else scale.kind]
     names = [one.study for one in scale.studies]
     check_choice("study", names[0] if study is None else study, names)
@@ -196,7 +197,7 @@ def _clinical_cells(contents: Contents, first_row: int) -> tuple[list[Cell], np.
 
 def formula_text(contents: Contents, title: str, study: str | None, times: Any) -> str:
     if times is not None and not isinstance(contents.output, RiskForecast):
-        raise ValueError("times= is for a panel of survival.")
+        raise ValueError(f"{option('times')} is for a panel of survival.")
     scale, reference, takes = _one_scale(contents, study)
     genes = contents.panel + reference
     n_genes = len(contents.panel)

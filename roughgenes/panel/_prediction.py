@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.checks import check_choice, listing
+from .._core.options import option
 from .._data.clinical import encode_clinical
 from .._data.kind import KIND_NOTES
 from .._data.levels import factorize
@@ -34,10 +35,13 @@ _NEEDED_SHARE_ON_REQUEST = 0.3
 _NEEDED_FOR_RANKS = 100
 _PROFILED_SHARE = 0.8  # of the profiles' genes, to judge single samples
 _FAINT_PATTERN = 0.2
-_WAYS_ACROSS = (
-    "For another platform or other units, use predict(adapt='cohort') on the whole cohort, or recalibrate() on a few "
-    "labelled samples, or train with normalize='ranks'."
-)
+
+
+def _ways_across() -> str:
+    return (
+        f"For another platform or other units, predict the whole cohort with {option('adapt', 'cohort')}, recalibrate "
+        f"on a few labelled samples, or train with {option('normalize', 'ranks')}."
+    )
 
 
 class Prediction(NamedTuple):
@@ -93,7 +97,7 @@ class Predictor:
             required &= ~new.is_blank  # on another platform, a listed gene that is never detected is to be expected
         if (~is_lost[~is_panel_gene]).sum() < self._n_reference_needed():
             required |= ~is_panel_gene
-        new.refuse_unmatched(required)
+        new.refuse_unmatched(required, way_out=f"pass {option('missing', 'drop')}")
         if not (lost := is_lost[is_panel_gene]).any():
             return self
         contents, cost = without_genes(self.contents, lost)
@@ -110,7 +114,7 @@ class Predictor:
         column = self.study or self.contents.provenance.get("selection", {}).get("study")
         if column not in obs.columns:
             if self.study is not None and self.adapt:
-                raise ValueError(f"study={self.study!r} is not a column of the sample annotation (obs).")
+                raise ValueError(f"{option('study', self.study)} is not a column of the sample annotation (obs).")
             return {self.study: np.arange(len(obs))}
         codes, names = factorize(obs[column])
         return {[*names, None][code]: np.flatnonzero(codes == code) for code in np.unique(codes)}
@@ -120,8 +124,10 @@ class Predictor:
         cohort = "The cohort" if study is None else f"Study {study!r}"
         if len(rows) < (fewest := fewest_in_cohort(len(linear.means))):
             raise ValueError(
-                f"{cohort} has {len(rows)} samples, too few for a scale of its own: adapt='cohort' needs {fewest}. "
-                "Use recalibrate() on labelled samples, or train with normalize='ranks', which calls single samples."
+                f"{cohort} has {len(rows)} samples, too few for a scale of its own: "
+                f"{option('adapt', 'cohort')} needs {fewest}. "
+                f"Use recalibrate() on labelled samples, or train with {option('normalize', 'ranks')}, "
+                "which calls single samples."
             )
         kind = self.new.kind(self.normalize, rows)
         if kind == "counts" and np.isnan(self.new.reference).all():
@@ -129,7 +135,8 @@ class Predictor:
         logs = cohort_values(values, self.new.n_genes, kind)
         if pattern_strength(linear, logs) < _FAINT_PATTERN:
             warnings.warn(
-                f"{cohort} hardly shows the panel's pattern. If it holds only one class, adapt='cohort' splits that "
+                f"{cohort} hardly shows the panel's pattern. If it holds only one class, "
+                f"{option('adapt', 'cohort')} splits that "
                 "class, and the calls mean nothing.",
                 stacklevel=6,
             )
@@ -149,7 +156,8 @@ class Predictor:
                 raise ValueError(
                     f"The panel was trained on several studies ({listing(one.study for one in scale.studies)}), each "
                     "on its own scale, and these samples are not marked as from one of them. For a new study, use "
-                    "predict(adapt='cohort') or recalibrate(); for a training study, name it with study=."
+                    f"{option('adapt', 'cohort')} or recalibrate(); for a training study, "
+                    f"name it with {option('study')}."
                 )
             readings.append(self.contents.model.read(own, self.new.needed[rows]))
         return merged(readings, list(studies.values()))
@@ -181,7 +189,9 @@ class Predictor:
             return unusable
         cause, affected = problems[0]
         kind: Any = self.contents.scale.kind
-        way_out = _WAYS_ACROSS if unusable.mean() > 0.5 else "outliers='skip' classifies the other samples."
+        way_out = (
+            _ways_across() if unusable.mean() > 0.5 else f"{option('outliers', 'skip')} classifies the other samples."
+        )
         raise ValueError(
             f"{affected.sum()} of {len(samples)} samples ({listing(samples[affected], 4)}) cannot be classified: "
             f"{cause}. The panel expects {VALUES.get(kind, kind)}, prepared like its training samples. {way_out}"

@@ -13,6 +13,7 @@ from .._anndata.matching import ABSENT, AMBIGUOUS
 from .._anndata.values import VALUES
 from .._core.checks import listing
 from .._core.containers import as_matrix
+from .._core.options import option
 from .._data.kind import Kind
 from .._data.view import check_finite
 from .._models.cohort import kind_of_few
@@ -91,18 +92,19 @@ class NewSamples:
         """Of the values of these samples, for a scale of their own."""
         return kind_of_few(self.needed[rows], self.n_genes, normalize, "ct" if self.are_ct else "other")
 
-    def refuse_unmatched(self, required: np.ndarray, way_out: str = "pass missing='drop'") -> None:
+    def refuse_unmatched(self, required: np.ndarray, way_out: str) -> None:
         """`required` is a mask of the needed genes."""
         columns, ids = self.columns[: len(required)], self.ids[: len(required)]
         if len(doubled := ids[required & (columns == AMBIGUOUS)]):
             raise ValueError(
                 f"The new data has several genes with the id {listing(doubled)} or its symbol, or the panel has. "
-                "Keep one of each, as rg.pp.collapse_genes does, or say which is meant with gene_map=."
+                f"Keep one of each, as rg.pp.collapse_genes does, or say which is meant with {option('gene_map')}."
             )
         if len(absent := ids[required & (columns == ABSENT)]):
             raise ValueError(
                 f"The new data lacks {len(absent)} of the {len(ids)} panel and reference genes: {listing(absent)}. "
-                f"If they have other names there, pass symbols= or gene_map=; to do without them, {way_out}."
+                f"If they have other names there, pass {option('symbols')} or {option('gene_map')}; "
+                f"to do without them, {way_out}."
             )
         if len(blank := ids[required & self.is_blank]):
             raise ValueError(

@@ -11,6 +11,7 @@ from anndata import AnnData
 from .._anndata.options import Groupby, Subject
 from .._anndata.outcomes import outcome_columns
 from .._core.checks import listing
+from .._core.options import option
 from .._data.levels import factorize
 from .._stats.strata import members
 from .._stats.uncertainty import Resampling
@@ -141,7 +142,7 @@ def _studies(contents: Contents, cohort: AnnData, study: str | None, used: np.nd
     column = study or contents.provenance.get("selection", {}).get("study")
     if column not in cohort.obs.columns:
         if study is not None and not any(one.study == study for one in getattr(contents.scale, "studies", [])):
-            raise ValueError(f"study={study!r} is not a column of the sample annotation (obs).")
+            raise ValueError(f"{option('study', study)} is not a column of the sample annotation (obs).")
         return None, []
     codes, names = factorize(cohort.obs[column][used])
     if n_unknown := int((codes < 0).sum()):
@@ -192,7 +193,9 @@ def validated(
     truth = truth.without(prediction.unusable)
     used = truth.reasons == USED
     if not len(rows := np.flatnonzero(used)):
-        raise ValueError(f"No sample is left ({_left_out(truth.reasons)}). outliers='error' gives the cause.")
+        raise ValueError(
+            f"No sample is left ({_left_out(truth.reasons)}). {option('outliers', 'error')} gives the cause."
+        )
     trained_on = were_trained_on(contents, cohort, options)
     studies, study_names = _studies(contents, cohort, options.study, used)
     doubts = [one.message for one in caught]

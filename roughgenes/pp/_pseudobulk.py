@@ -12,6 +12,7 @@ from anndata import AnnData
 from .._anndata.columns import names_list, obs_column
 from .._anndata.values import VALUES, read_expression
 from .._core.checks import check_count, check_size, listing
+from .._core.options import option
 from .._data.subject_names import names_people
 from .._stats.sums import group_sums
 
@@ -29,7 +30,10 @@ def _shared_columns(obs: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:
         if (codes == codes[first][groups]).all() and not _OF_DEPTH.fullmatch(str(name)):
             shared.append(name)
     if varying := [name for name in obs if name not in shared and not pd.api.types.is_float_dtype(obs[name])]:
-        log.info("Left out, as the cells of one sum differ in them: %s. within= keeps them apart.", listing(varying))
+        log.info(
+            f"Left out, as the cells of one sum differ in them: %s. {option('within')} keeps them apart.",
+            listing(varying),
+        )
     return obs[shared].iloc[first].copy()
 
 

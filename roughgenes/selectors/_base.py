@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.checks import check_choice, check_count, listing
 from .._core.containers import as_matrix
+from .._core.options import option
 from .._core.threads import serial_blas, threads
 from .._data import (
     Classes,
@@ -146,11 +147,12 @@ class Selector(SelectorMixin, BaseEstimator):
             if self.n_genes > n_columns:
                 raise ValueError(f"n_genes is {self.n_genes}, but the data has only {n_columns} genes.")
             if self.n_genes < len(required):
-                raise ValueError(f"n_genes is {self.n_genes}, but include= names {len(required)} genes.")
+                raise ValueError(f"n_genes is {self.n_genes}, but {option('include')} names {len(required)} genes.")
         if len(barred := np.intersect1d(required, excluded)):
             raise ValueError(
-                f"include= names {listing(barred if names is None else names[barred])}, which cannot be chosen: "
-                "exclude= names it too."
+                f"{option('include')} names {listing(barred if names is None else names[barred])}, "
+                "which cannot be chosen: "
+                f"{option('exclude')} names it too."
             )
         allowed = data.screened.copy()
         allowed[excluded] = False
@@ -202,7 +204,7 @@ class Selector(SelectorMixin, BaseEstimator):
         if not len(choice.genes):
             return f"The panel is empty: {choice.stop_reason}."
         if len(task.candidates) < (self.n_genes or 0):
-            return f"Only {len(task.candidates)} genes are eligible, fewer than n_genes={self.n_genes}."
+            return f"Only {len(task.candidates)} genes are eligible, fewer than {option('n_genes', self.n_genes)}."
         return None
 
     def choose_and_warn(self, data: Data) -> tuple[Choice, str | None]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import listing
+from .._core.options import option
 from .._data import Classes, Data
 from .._data.families import in_families
 from .._data.levels import level_name
@@ -27,7 +28,7 @@ def family_members(data: Data, families: Any) -> np.ndarray:
     members = in_families(names, families)
     if len(families) and not members.any():
         raise ValueError(
-            f"exclude_families={families!r} matches no gene. It needs human or mouse gene symbols; "
+            f"{option('exclude_families', families)} matches no gene. It needs human or mouse gene symbols; "
             "if those genes are already gone, leave it out."
         )
     return members
@@ -76,7 +77,7 @@ class Budget:
         if self.left.min() < 0:
             raise ValueError(
                 f"The included genes alone take {most - self.left.min():.1%} of the counts in class "
-                f"{task.data.classes.names[self.left.argmin()]!r}, more than max_load={most}."
+                f"{task.data.classes.names[self.left.argmin()]!r}, more than {option('max_load', most)}."
             )
         # The best genes are often the brightest: without these, the pool might hold too few that fit.
         self.shortlist = task.candidates[self.shares(task.candidates) * self.n_places <= _CHEAP]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtrit
 
+from .._core.options import option
 from .._core.progress import tracked
 from .._data import Graded
 from .._stats.association import Association, Pool, deviations, signal_to_noise
@@ -107,7 +108,7 @@ _METHODS = {PanelSelector: _panel, SNR: _snr, Lasso: _lasso}
 def _method_for(outcome: Graded, selector: Selector) -> Callable[[Task], Choice]:
     for name in _OPTIONS_FOR_CLASSES:
         if getattr(selector, name, None) is not None:
-            raise ValueError(f"{name}= needs classes, but the outcome is {outcome.kind}.")
+            raise ValueError(f"{option(name)} needs classes, but the outcome is {outcome.kind}.")
     for kind, method in _METHODS.items():
         if isinstance(selector, kind):
             return partial(method, outcome, selector)

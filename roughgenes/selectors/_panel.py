@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from .._core.checks import check_count, check_number, listing
+from .._core.options import option
 from .._core.progress import tracked
 from .._core.threads import serial_blas, threads
 from .._data import Classes, Data
@@ -125,13 +126,17 @@ class PanelSelector(Selector):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), below)
         if self.max_expression is not None and (self.min_expression or 0) > self.max_expression:
-            raise ValueError(f"min_expression is {self.min_expression}, above max_expression={self.max_expression}.")
+            raise ValueError(
+                f"min_expression is {self.min_expression}, above {option('max_expression', self.max_expression)}."
+            )
 
     def task(self, data: Data) -> Task:
         """Check the parameters against data that has passed the gate, and leave out the genes that they bar."""
         task = super().task(data)
         if self.min_markers and (least := self.min_markers * len(data.classes.names)) > (self.n_genes or least):
-            raise ValueError(f"min_markers={self.min_markers} needs {least} genes here, but n_genes is {self.n_genes}.")
+            raise ValueError(
+                f"{option('min_markers', self.min_markers)} needs {least} genes here, but n_genes is {self.n_genes}."
+            )
         allowed = np.ones(len(task.candidates), bool)
         if self.exclude_families is not None:
             allowed &= ~family_members(data, self.exclude_families)[task.candidates]
@@ -236,7 +241,7 @@ class PanelSelector(Selector):
         if (doubt := super()._doubt(data, choice)) is not None:
             return doubt
         if choice.stop_reason == _FULL and self.n_genes is not None:
-            return f"The panel has {len(choice.genes)} genes, fewer than n_genes={self.n_genes}: {_FULL}."
+            return f"The panel has {len(choice.genes)} genes, fewer than {option('n_genes', self.n_genes)}: {_FULL}."
         if self.min_markers:
             quota = Quota(self.task(data), self.min_markers)
             quota.take(np.setdiff1d(choice.genes, self.task(data).required))

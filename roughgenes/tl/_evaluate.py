@@ -17,6 +17,7 @@ from .._anndata.options import DataOptions, Groupby, Inputs, Subject
 from .._anndata.records import check_target, target
 from .._anndata.sources import note_picked
 from .._core.checks import check_choice, check_count, listing
+from .._core.options import option
 from .._core.progress import tracked
 from .._core.threads import threads
 from .._data import Data, Outcome
@@ -35,7 +36,9 @@ def _resolved_cv(adata: AnnData, cv: Any, inputs: Inputs) -> tuple[Any, str]:
         cv = usual_cv(inputs.data)
     if isinstance(cv, str):
         if cv not in SCHEMES and cv not in adata.obs.columns:
-            raise ValueError(f"cv={cv!r} is neither 'loo', 'bootstrap' nor a column of obs with 'train' and 'test'.")
+            raise ValueError(
+                f"{option('cv', cv)} is neither 'loo', 'bootstrap' nor a column of obs with 'train' and 'test'."
+            )
         return (cv, cv) if cv in SCHEMES else (fixed_split(obs_column(adata, cv, "cv")[rows]), f"column {cv}")
     if np.isscalar(cv) or hasattr(cv, "split"):
         return cv, f"{cv!s}-fold" if np.isscalar(cv) else type(cv).__name__
@@ -212,14 +215,15 @@ def evaluate(
             refuse_leaks(adata, inputs, sets)
         named_lists = clean_lists(adata, inputs, sets, prespecified)
         if thin is not None and (study is not None or normalize == "ranks"):
-            raise ValueError("thin is for the counts of one study: it does not go with study= or ranks.")
+            raise ValueError(f"thin is for the counts of one study: it does not go with {option('study')} or ranks.")
         assay = None if thin is None else thinned(inputs.data.expression, thin, random_state)
         held_out = run(inputs.data)
         tests = {"p_value": _p_values(held_out, run, n_permutations, random_state)} if n_permutations else {}
     _warn_of_empty_folds(held_out)
     if protocol == "papers":
         warnings.warn(
-            "protocol='papers' chose the genes on the test samples too: the results are optimistic.", stacklevel=2
+            f"{option('protocol', 'papers')} chose the genes on the test samples too: the results are optimistic.",
+            stacklevel=2,
         )
 
     adata = target(adata, copy)

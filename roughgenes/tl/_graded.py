@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._anndata.options import Inputs
+from .._core.options import option
 from .._data import Data, Graded
 from .._stats.association import signal_to_noise
 from .._stats.concordance import gene_concordance
@@ -23,7 +24,7 @@ def _snr(outcome: Graded, data: Data) -> np.ndarray:
 @gene_distinctiveness.register
 def _distinctiveness(outcome: Graded, data: Data, weight: str) -> np.ndarray:
     if weight != "wilcoxon":
-        raise ValueError(f"weight={weight!r} needs classes, but the outcome is {outcome.kind}.")
+        raise ValueError(f"{option('weight', weight)} needs classes, but the outcome is {outcome.kind}.")
     time, event = outcome.as_times
     concordance = gene_concordance(data.logged.matrix, time, event, data.design.studies)
     return np.where(data.eligible, np.maximum(concordance, 1 - concordance), 0.5)
@@ -34,7 +35,7 @@ def _describe_graded(
     outcome: Graded, adata: AnnData, inputs: Inputs, selector: Selector, choice: Choice, weight: str, reference: Any
 ) -> Description:
     if reference is not None:
-        raise ValueError(f"reference= names a class, but the outcome is {outcome.kind}.")
+        raise ValueError(f"{option('reference')} names a class, but the outcome is {outcome.kind}.")
     data = inputs.data
     scores = {"snr": gene_snr(outcome, data), **independence_columns(data, weight)}
     chosen = outcome.correlations(data.logged, data.design)[choice.genes]
