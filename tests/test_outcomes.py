@@ -1,8 +1,6 @@
 """Survival and quantities, from the columns to the saved panel."""
 
-import runpy
 import warnings
-from pathlib import Path
 
 import anndata as ad
 import matplotlib.pyplot as plt
@@ -414,6 +412,3 @@ def test_plots_show_the_out_of_fold_predictions():
     np.testing.assert_allclose(rg.pl.predicted(adata).collections[0].get_offsets(), points)
     with pytest.raises(ValueError, match="'r2', 'rmse', 'correlation'"):
         rg.pl.evaluation(adata, metric="auc")
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")

@@ -119,6 +119,7 @@ def test_diagnostic_test(run, tmp_path):
         assert result["panel"].formula().splitlines()[-2] in (tmp_path / f"{name}.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_survival(run):
     result = run("survival")
     adata, honest = result["adata"], result["estimate"]
