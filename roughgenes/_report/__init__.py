@@ -57,13 +57,15 @@ def report(
     n_jobs
         Folds at once; see `roughgenes.tl.evaluate`.
 
+    Returns
+    -------
+    None. The page is at ``path``.
+
     Examples
     --------
-    >>> import tempfile
     >>> import roughgenes as rg
     >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=5, copy=True)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     rg.report(adata, f"{folder}/report.html")
+    >>> rg.report(adata, "report.html", n_repeats=1)
     """
     aim = Aim(specificity, sensitivity, prevalence)
     options = {"n_reference": n_reference, "reference_genes": reference_genes}

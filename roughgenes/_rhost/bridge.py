@@ -104,7 +104,17 @@ def _serve(name: Any, parts: Any, options: Any) -> Any:
 
 @cache  # keeps the entry alive
 def attach() -> Any:
-    """Let ``library(roughgenes)`` work in this process. Call it first when the R code runs inside rpy2."""
+    """Let ``library(roughgenes)`` work in this process. Call it first when the R code runs inside rpy2.
+
+    Returns
+    -------
+    The R function through which the R package calls Python. Most callers ignore it.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> _ = rg.r.attach()
+    """
     tqdm.monitor_interval = 0  # its watcher thread would outlive the call
     with host.python_interrupts():  # rpy2 takes Ctrl-C for Python when it starts
         ri = rinterface()

@@ -58,6 +58,12 @@ def from_r(x: Any, *, assay: str | None = None) -> AnnData:
     AnnData with the annotation in ``obs`` and ``var``, and plain metadata, which includes the results of the R package,
     in ``uns``. If ``X`` is the assay ``counts``, its size factors are in ``obs["size_factor"]``. Where DESeq2 or edgeR
     holds a factor for each gene and sample, ``X`` is corrected by them, and the layer ``raw_counts`` is not.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.r.from_r(rg.r.to_r(rg.datasets.golub(), "EList")).shape
+    (38, 3051)
     """
     if not isinstance(x, rinterface().Sexp):
         raise TypeError(f"Expected an R object from rpy2; got a {type(x).__name__}. For a file, use rg.read.")
@@ -105,6 +111,12 @@ def to_r(adata: AnnData, r_class: str = "SummarizedExperiment") -> Any:
     Returns
     -------
     The rpy2 object.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> list(rg.r.to_r(rg.datasets.golub(), "ExpressionSet").rclass)
+    ['ExpressionSet']
     """
     converted = r_object(adata, r_class)
     from rpy2.robjects import default_converter
@@ -125,5 +137,14 @@ def read_r(path: str | os.PathLike[str]) -> AnnData:
     Returns
     -------
     What `from_r` makes of the object.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> experiment = rg.r.to_r(rg.datasets.golub())
+    >>> from rpy2 import robjects
+    >>> _ = robjects.r["saveRDS"](experiment, "golub.rds")
+    >>> rg.r.read_r("golub.rds").shape
+    (38, 3051)
     """
     return from_r(call_r("read_object", r_value(os.fspath(path))))

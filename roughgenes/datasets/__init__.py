@@ -11,6 +11,16 @@ def golub() -> ad.AnnData:
     """Leukaemia: 38 samples x 3,051 genes, logged; ``obs["label"]`` is ALL (27) or AML (11).
 
     The training set of Golub et al. (1999), Science 286:531, as prepared in Bioconductor's multtest (LGPL).
+
+    Returns
+    -------
+    A new AnnData with samples in rows.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.datasets.golub().obs["label"].value_counts().to_dict()
+    {'ALL': 27, 'AML': 11}
     """
     return ad.read_h5ad(Path(__file__).with_name("golub.h5ad"))
 
@@ -20,6 +30,16 @@ def chiaretti() -> ad.AnnData:
 
     From Chiaretti et al. (2004), Blood 103:2771, as prepared in Bioconductor's ALL (Artistic-2.0), cut to the most
     variable probes without regard to the labels. ``obs`` also has ``sex``, ``age`` and ``stage``.
+
+    Returns
+    -------
+    A new AnnData with samples in rows.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.datasets.chiaretti().obs["label"].value_counts().to_dict()
+    {'NEG': 42, 'BCR/ABL': 37}
     """
     return ad.read_h5ad(Path(__file__).with_name("chiaretti.h5ad"))
 
@@ -30,6 +50,10 @@ def chiaretti_relapse() -> ad.AnnData:
     ``obs["days"]`` runs from complete remission to the date last seen, and ``obs["relapsed"]`` is true for the 64
     patients who had relapsed by then. The source and the cut are as in `chiaretti`, but with B- and T-cell samples:
     all that have both dates. ``obs`` also has ``sex``, ``age``, ``lineage`` and ``fusion``.
+
+    Returns
+    -------
+    A new AnnData with samples in rows.
 
     Examples
     --------

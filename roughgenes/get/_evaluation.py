@@ -81,23 +81,52 @@ def _paired(record: Mapping[str, Any], metric: str | None, first: np.ndarray, se
 
 
 def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """A row for each ``method``, ``n_genes`` (NA where the method chose) and ``classifier``.
+    """The cross-validated performance of each method, panel size and classifier.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
 
     Returns
     -------
+    A row for each ``method``, ``n_genes`` (NA where the method chose) and ``classifier``. It has
     ``accuracy``, ``balanced_accuracy`` and ``auc``, each with a 95% interval (``_low``, ``_high``); Nogueira's
     ``stability`` of the panels; ``mean_genes`` really used; ``empty_folds``, which had no gene and count as chance;
     ``p_value`` if labels were permuted; and ``optimistic``.
 
     For survival, the metrics are Harrell's ``concordance``, ``uno_concordance``, the ``auc`` at ``auc_time``, and the
     ``hazard_ratio`` for one standard deviation of the risk score. For a quantity: ``r2``, ``rmse``, ``correlation``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.evaluate(adata, "label", n_genes=5)
+    >>> rg.get.evaluation(adata)[["auc", "auc_low", "auc_high"]].round(2)
+       auc  auc_low  auc_high
+    0  1.0     0.73       1.0
     """
     record = stored(adata, EVALUATION, key)
     return _finished(record["table"], record)
 
 
 def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """Every out-of-fold prediction: ``sample``, ``fold``, ``label``, ``predicted``, ``correct`` and the scores.
+    """Every out-of-fold prediction.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+
+    Returns
+    -------
+    For each ``method``, ``n_genes`` and ``classifier``: the ``sample``, ``fold``, ``label``, ``predicted`` class,
+    ``correct`` and the scores.
 
     ``score`` and each ``probability_<class>`` are as in `roughgenes.Panel.predict`, for equally common classes; a
     classifier without probabilities has its own score. Where the fold chose no gene, ``predicted`` and ``correct`` are
@@ -105,6 +134,14 @@ def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
     Survival has ``time``, ``event`` and ``risk`` instead; a quantity has ``observed`` and ``predicted``. A fold without
     genes then gives a risk of 0, or the mean of its training part.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.evaluate(adata, "label", n_genes=5)
+    >>> int(rg.get.predictions(adata)["correct"].sum())
+    35
     """
     record = stored(adata, EVALUATION, key)
     samples = np.asarray(record["samples"], object)[record["tested"]["sample"]]
@@ -123,9 +160,34 @@ def confusion(
     prevalence: float | None = None,
     key: str | None = None,
 ) -> pd.DataFrame:
-    """The confusion matrices in long form: the ``count`` of each ``label`` and ``predicted`` class.
+    """The out-of-fold confusion matrices, in long form.
 
-    Folds that chose no gene made no call, and are not counted. The options set the cut-off, as in `metrics`.
+    Folds that chose no gene made no call, and are not counted.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
+    specificity, sensitivity, prevalence
+        These set the cut-off, as in `metrics`.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+
+    Returns
+    -------
+    For each ``method``, ``n_genes`` and ``classifier``: the ``count`` of each ``label`` and ``predicted`` class.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.evaluate(adata, "label", n_genes=5)
+    >>> rg.get.confusion(adata)[["label", "predicted", "count"]]
+      label predicted  count
+    0   ALL       ALL     26
+    1   ALL       AML      1
+    2   AML       ALL      2
+    3   AML       AML      9
     """
     record = stored(adata, EVALUATION, key)
     classes = _classes(record)
@@ -139,7 +201,29 @@ def confusion(
 
 
 def recall(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """The ``recall`` of each class (``label``): the share of its samples that were classified correctly."""
+    """The share of each class's samples that were classified correctly out of fold.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+
+    Returns
+    -------
+    For each ``method``, ``n_genes`` and ``classifier``: the ``recall`` of each class (``label``).
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.evaluate(adata, "label", n_genes=5)
+    >>> rg.get.recall(adata)[["label", "recall"]].round(2)
+      label  recall
+    0   ALL    0.96
+    1   AML    0.82
+    """
     record = stored(adata, EVALUATION, key)
     classes = _classes(record)
     by_class = pd.DataFrame(_credit(record).T).groupby(record["tested"]["truth"]).mean().reindex(range(len(classes)))
@@ -147,7 +231,29 @@ def recall(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
 
 def frequency(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
-    """The share of folds (``frequency``) in which each ``gene`` was chosen, by method and size, highest first."""
+    """How often each gene was chosen. A gene that few folds choose has others that do as well, or is noise.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+
+    Returns
+    -------
+    For each ``method`` and ``n_genes``: each ``gene`` with the share of folds that chose it (``frequency``), highest
+    first; and its ``symbol`` where ``var`` has symbols.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.evaluate(adata, "label", n_genes=5)
+    >>> rg.get.frequency(adata)[["gene", "frequency"]].head(1)
+            gene  frequency
+    0  M27891_at        1.0
+    """
     record = stored(adata, EVALUATION, key)
     table = record["frequency"][["method", "n_genes", "gene", "frequency"]].copy()
     add_symbols(table, adata, gene_columns(adata, table["gene"], record["frequency"]["column"]), 3)
@@ -173,6 +279,15 @@ def comparison(adata: AnnData, *, metric: str | None = None, key: str | None = N
     -------
     The ``difference`` (``method`` less ``other``) with its 95% interval, and a two-sided ``p_value``,
     which is not corrected for the number of comparisons.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.chiaretti()
+    >>> rg.tl.evaluate(adata, "label", methods=["panel", "snr"], n_genes=5)
+    >>> rg.get.comparison(adata)[["method", "other", "difference"]].round(2)
+      method other  difference
+    0  panel   snr       -0.03
     """
     record = stored(adata, EVALUATION, key)
     table = record["table"][_ROW].astype({"method": str, "classifier": str})

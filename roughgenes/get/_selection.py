@@ -13,6 +13,13 @@ from ._symbols import add_symbols
 def panel(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """The chosen genes in the order of choice, indexed by gene id.
 
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.select` has run.
+    key
+        The ``key_added`` of `roughgenes.tl.select`.
+
     Returns
     -------
     ``order``; ``symbol`` where ``var`` has symbols; the scores; ``dependency`` of the genes up to this one, beside
@@ -21,6 +28,17 @@ def panel(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
 
     For survival or a quantity, the scores are followed by the gene's ``correlation`` with the outcome, and its
     ``direction``: ``"up"`` if more of it goes with a higher risk or value.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.select(adata, "label", n_genes=3)
+    >>> rg.get.panel(adata)[["higher_in", "direction"]].reset_index()
+            gene higher_in direction
+    0  M27891_at       AML        up
+    1  X95735_at       AML        up
+    2  X74262_at       ALL      down
     """
     stored_panel = stored(adata, SELECTION, key)["panel"]
     words = stored_panel.columns.intersection(["higher_in", "lower_in", "direction"])
@@ -36,12 +54,31 @@ def substitutes(adata: AnnData, *, n_substitutes: int = 3, key: str | None = Non
     Separation is the distance between the classes, in standard deviations, that ``method="panel"`` raises.
     It is measured on the training samples, and needs classes.
 
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.select` has run.
+    n_substitutes
+        How many to list for each gene.
+    key
+        The ``key_added`` of `roughgenes.tl.select`.
+
     Returns
     -------
     A row for each ``gene`` and ``substitute``: its ``rank``, their ``correlation`` inside the classes,
-    the panel's ``separation`` after
-    the swap, and the ``cost``, the share of the separation that is lost (negative if the swap gains).
-    ``cost_if_dropped`` is that of having no substitute.
+    the panel's ``separation`` after the swap, and the ``cost``, the share of the separation that is lost (negative if
+    the swap gains). ``cost_if_dropped`` is that of having no substitute.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.select(adata, "label", n_genes=3)
+    >>> rg.get.substitutes(adata, n_substitutes=1)[["gene", "substitute"]]
+            gene   substitute
+    0  M27891_at    D88422_at
+    1  X95735_at  L09209_s_at
+    2  X74262_at    J05243_at
     """
     check_count("n_substitutes", n_substitutes)
     selection = reopen(adata, key)

@@ -17,9 +17,23 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 @contextmanager
 def write_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` only if the block succeeds.
+    """Write a file whole or not at all.
 
-    The temporary name ends like the final one, for writers that choose a format by suffix.
+    Parameters
+    ----------
+    path
+        The file. It is replaced only if the ``with`` block succeeds.
+
+    Returns
+    -------
+    A context manager that gives the temporary path to write to. Its name ends like the final one, for writers that
+    choose a format by suffix.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> with rg.io.write_whole("golub.h5ad") as temporary:
+    ...     rg.datasets.golub().write_h5ad(temporary)
     """
     if Path(path).is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder; give a file name")
@@ -40,9 +54,28 @@ def write_whole(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def write_table(frame: pd.DataFrame, path_or_stream: str | os.PathLike[str] | IO[str], *, index: bool = True) -> None:
-    """Write `frame` as CSV, or with tabs if the name ends in .tsv, .tab or .txt (before an optional .gz).
+    """Write a table that is safe to open in a spreadsheet.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are untouched.
+
+    Parameters
+    ----------
+    frame
+        The table.
+    path_or_stream
+        A file, written whole or not at all, or an open text stream. It gets CSV, or tabs if the name ends in .tsv,
+        .tab or .txt (before an optional .gz).
+    index
+        Write the row names too.
+
+    Returns
+    -------
+    None.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.io.write_table(rg.datasets.golub().obs, "samples.tsv")
     """
     safe = frame.rename(index=_as_inert, columns=_as_inert).rename_axis(index=_as_inert, columns=_as_inert)
     for position, dtype in enumerate(safe.dtypes):

@@ -105,7 +105,7 @@ class Panel:
         Parameters
         ----------
         adata
-            The object.
+            The object on which ``select`` has run.
         key
             What was given to ``select`` as ``key_added``.
         specificity, sensitivity
@@ -124,7 +124,15 @@ class Panel:
 
         Returns
         -------
-        The panel.
+        The panel. ``adata`` is not changed.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> rg.Panel.from_adata(train, n_reference=12)
+        Panel of 3 genes and 12 reference genes for 'ALL', 'AML', on log values
         """
         aim = Aim(specificity, sensitivity, prevalence)
         with threads(n_jobs), serial_blas():
@@ -172,7 +180,7 @@ class Panel:
         normalize
             With ``adapt``: the kind of the new values, if it is not to be recognised.
         options
-            For other outcomes, such as ``times``.
+            For survival: the ``times`` at which to give it, and the study whose ``baseline`` curve to use.
 
         Returns
         -------
@@ -180,6 +188,18 @@ class Panel:
         common; ``boundary``, true where the call should not be trusted; the ``score``, the log-odds of the positive
         class (of the predicted one, with more than two); a ``probability_`` for each class; and ``unfamiliar``, true
         where the sample is unlike every training class.
+
+        For survival: the ``risk`` (a log hazard ratio), the ``risk_group``, and ``survival_<time>`` for each of
+        ``times``. For a quantity: the ``predicted`` value, with a 95% range from ``low`` to ``high``.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> panel.predict(adata[1::2])["predicted"].value_counts().to_dict()
+        {'ALL': 14, 'AML': 5}
         """
         reading = ReadOptions(adapt, study, layer, symbols, gene_map, missing, outliers, normalize)
         predictor = reading.predictor(self._contents, adata)
@@ -292,6 +312,21 @@ class Panel:
             classified; ``obs[key_added + "_confidence"]`` gets the confidence.
         options
             Those of `predict`.
+
+        Returns
+        -------
+        None. ``obs`` gains the two columns.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> new = adata[1::2].copy()
+        >>> panel.annotate(new, key_added="subtype")
+        >>> new.obs["subtype"].cat.categories.tolist()
+        ['ALL', 'AML', 'unknown']
         """
         check_target(adata, key_added, copy=False)
         classes = self.classes
@@ -314,6 +349,15 @@ class Panel:
         Returns
         -------
         The smaller panel; its ``provenance`` has the ``expected_balanced_accuracy``.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> len(panel.drop(panel.genes[-1]).genes)
+        2
         """
         names = names_list(genes)
         own = [(gene.id, gene.symbol) for gene in self._contents.panel]
@@ -351,6 +395,18 @@ class Panel:
         Returns
         -------
         A panel that calls single samples of the new platform.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> new = adata[1::2].copy()
+        >>> new.X = 2 * new.X + 5  # as if from another platform
+        >>> moved = panel.recalibrate(new[::2], "label")
+        >>> moved.predict(new[1::2])["predicted"].value_counts().to_dict()
+        {'ALL': 7, 'AML': 2}
         """
         contents = self._contents
         new = NewSamples.read(contents, bridge, layer, symbols, gene_map)
@@ -367,22 +423,92 @@ class Panel:
         return Panel(bridged(contents, new, groups, normalize))
 
     def to_json(self) -> str:
-        """The text of the panel file."""
+        """The text of the panel file, for a database or a message.
+
+        Returns
+        -------
+        What `save` would write.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> '"format": "roughgenes panel"' in panel.to_json()
+        True
+        """
         return dumps(self._contents)
 
     @classmethod
     def from_json(cls, text: str) -> "Panel":
-        """The panel that this text holds."""
+        """Read a panel from text.
+
+        Parameters
+        ----------
+        text
+            What `to_json` gave.
+
+        Returns
+        -------
+        The panel.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> rg.Panel.from_json(panel.to_json()).genes == panel.genes
+        True
+        """
         return cls(loads(text, "The panel's text"))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one readable JSON file, whole or not at all. It holds no sample's expression values."""
+        """Write one readable JSON file, whole or not at all. It holds no sample's expression values.
+
+        Parameters
+        ----------
+        path
+            The file; one that exists is replaced.
+
+        Returns
+        -------
+        None.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> panel = rg.Panel.from_adata(train)
+        >>> panel.save("panel.json")
+        """
         with write_whole(path) as temporary:
             temporary.write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Panel":
-        """Read a file that `save` wrote."""
+        """Read a file that `save` wrote. A damaged file, or one from a newer release, is refused.
+
+        Parameters
+        ----------
+        path
+            The file.
+
+        Returns
+        -------
+        The panel.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> train = rg.tl.select(adata[::2], "label", n_genes=3, copy=True)
+        >>> rg.Panel.from_adata(train).save("panel.json")
+        >>> rg.Panel.load("panel.json").classes
+        ['ALL', 'AML']
+        """
         path = Path(path).expanduser()
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError(f"{path} is not a panel file: it is larger than {_LARGEST_FILE // 2**20} MB.")

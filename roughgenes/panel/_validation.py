@@ -133,6 +133,15 @@ class Validation(pd.DataFrame):
         Returns
         -------
         The columns of `roughgenes.get.decision_curve`.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.chiaretti()
+        >>> train = rg.tl.select(adata[:50], "label", n_genes=5, reference="NEG", copy=True)
+        >>> result = rg.Panel.from_adata(train).validate(adata[50:], "label")
+        >>> result.decision_curve([0.2, 0.5])["threshold"].tolist()
+        [0.2, 0.5]
         """
         return decision_table(self.calls, thresholds, are_even=False)
 

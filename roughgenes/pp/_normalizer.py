@@ -48,8 +48,14 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import roughgenes as rg
-    >>> rg.pp.Normalizer().fit(rg.datasets.golub().X).kind_
+    >>> adata = rg.datasets.golub()
+    >>> normalizer = rg.pp.Normalizer().fit(adata.X[:30])
+    >>> normalizer.kind_
     'log'
+    >>> normalizer.transform(adata.X[30:]).shape
+    (8, 3051)
+    >>> rg.pp.Normalizer().fit_transform(adata.X).shape
+    (38, 3051)
     """
 
     def __init__(self, normalize: str | None = "auto") -> None:
@@ -58,8 +64,18 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Self:
         """Learn the kind of values, the reference for size factors, and each gene's mean.
 
-        Classes in ``y`` serve one purpose: if the samples' brightness follows them, `transform` removes it.
-        ``size_factors`` are used if they belong to these values.
+        Parameters
+        ----------
+        X
+            Samples in rows, genes in columns; dense or sparse.
+        y
+            Classes serve one purpose: if the samples' brightness follows them, `transform` removes it.
+        size_factors
+            One for each sample of counts. None computes them; given ones are used if they belong to these values.
+
+        Returns
+        -------
+        The fitted transformer.
         """
         matrix = as_matrix(X)
         validate_data(self, X, skip_check_array=True)
@@ -75,7 +91,19 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any, *, size_factors: Any = None) -> Any:
-        """Each sample on the log-like scale, whatever samples come with it. Sparse input stays sparse."""
+        """Put each sample on the log-like scale, whatever samples come with it.
+
+        Parameters
+        ----------
+        X
+            Samples in rows, genes in columns; dense or sparse.
+        size_factors
+            Those of these samples, if `fit` was given any.
+
+        Returns
+        -------
+        The values, without gaps. Sparse input stays sparse.
+        """
         check_is_fitted(self)
         matrix = as_matrix(X)
         validate_data(self, X, reset=False, skip_check_array=True)
@@ -92,7 +120,17 @@ class Normalizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return remembering(result, matrix) if self.kind_ == "intensities" and not sparse.issparse(result) else result
 
     def fit_transform(self, X: Any, y: Any = None, *, size_factors: Any = None) -> Any:
-        """Fit, then transform the same samples."""
+        """Fit, then transform the same samples.
+
+        Parameters
+        ----------
+        X, y, size_factors
+            As in `fit`.
+
+        Returns
+        -------
+        What `transform` gives.
+        """
         return self.fit(X, y, size_factors=size_factors).transform(X, size_factors=size_factors)
 
     def __sklearn_tags__(self) -> Any:

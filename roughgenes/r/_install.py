@@ -56,6 +56,15 @@ def setup() -> None:
     """Install the R package into R's library, tie it to this Python, and check that it works.
 
     The R is that of ``R_HOME``, or else of this conda environment, or else the first on the ``PATH``.
+
+    Returns
+    -------
+    None. It prints where the package went, and which of Bioconductor's packages are still missing.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.r.setup()  # doctest: +SKIP
     """
     library = Path(_output("Rscript", "-e", _WRITABLE_LIBRARY, doing="naming its library").splitlines()[-1])
     _install(library)
@@ -78,6 +87,18 @@ def run_script(path: str | os.PathLike[str], args: Sequence[str] = ()) -> int:
         The script.
     args
         What it finds in ``commandArgs(TRUE)``.
+
+    Returns
+    -------
+    The script's exit code.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> from pathlib import Path
+    >>> _ = Path("analysis.R").write_text("stopifnot(is.function(selectGenes))")
+    >>> rg.r.run_script("analysis.R")
+    0
     """
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path}: no such R script; check the name and the working folder")

@@ -43,6 +43,10 @@ def limma(
 
     Parameters
     ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes.
     contrast
         A formula such as ``"(B + C) / 2 - A"``, a pair ``("B", "A")`` for B - A, or weights by class. None compares
         two classes by the moderated t, and more by the moderated F. Each is fitted exactly, also under voom's weights.
@@ -52,12 +56,24 @@ def limma(
         Samples of one subject are a block, with limma's ``duplicateCorrelation``. For a paired design, name the
         column in ``covariates``.
     trend, robust
-        As in limma's ``eBayes``. See `roughgenes.tl.select` for the other parameters.
+        As in limma's ``eBayes``.
+    classes, covariates, normalize, layer, mask_var, copy
+        As in `roughgenes.tl.select`.
+    key_added
+        Put ``key_added + "_"`` before the column names.
 
     Returns
     -------
     None, or the copy. ``var`` gains ``logFC``, ``AveExpr``, ``t``, ``P.Value``, ``adj.P.Val`` and ``B``;
     for the F-test, ``AveExpr``, ``F``, ``P.Value`` and ``adj.P.Val``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.r.limma(adata, "label", reference="ALL")
+    >>> adata.var["t"].idxmax()
+    'M27891_at'
     """
     check_target(adata, key_added, copy)
     options = DataOptions(

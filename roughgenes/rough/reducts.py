@@ -46,7 +46,32 @@ def _prune(conflicts: Conflicts, preference: np.ndarray, needed: int) -> list[in
 
 
 def forward_reduct(space: Space, preference: np.ndarray, tolerance: float = 0, required: Genes = ()) -> list[int]:
-    """Forward search, then one backward pass; the genes come in the order in which they were added."""
+    """Find a reduct by adding the most significant gene again and again, then removing what has become needless.
+
+    Parameters
+    ----------
+    space
+        The samples, their classes and the radius.
+    preference
+        Every column number, the most wanted first.
+    tolerance
+        Stop this close to the dependency of all genes.
+    required
+        Columns that come first and are never removed.
+
+    Returns
+    -------
+    Column numbers, in the order in which they were added.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> import numpy as np
+    >>> values = np.array([[0, 0], [1, 1], [0, 9], [9, 0]])
+    >>> space = rg.rough.Space.min_max(values, np.array([0, 0, 1, 1]), radius=0.2)
+    >>> rg.rough.forward_reduct(space, np.arange(2))
+    [0, 1]
+    """
     needed = _samples_needed(space, preference, tolerance)
     grown = _grow(Conflicts(space, required), preference, needed)
     kept = _prune(Conflicts(space, required), preference[np.isin(preference, grown)], needed)
@@ -54,11 +79,57 @@ def forward_reduct(space: Space, preference: np.ndarray, tolerance: float = 0, r
 
 
 def backward_reduct(space: Space, preference: np.ndarray, required: Genes = ()) -> list[int]:
-    """Start from all genes and remove the least wanted one that the dependency can spare, again and again."""
+    """Start from all genes and remove the least wanted one that the dependency can spare, again and again.
+
+    Parameters
+    ----------
+    space
+        The samples, their classes and the radius.
+    preference
+        Every column number, the most wanted first.
+    required
+        Columns that come first and are never removed.
+
+    Returns
+    -------
+    The column numbers of the reduct.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> import numpy as np
+    >>> values = np.array([[0, 0], [1, 1], [0, 9], [9, 0]])
+    >>> space = rg.rough.Space.min_max(values, np.array([0, 0, 1, 1]), radius=0.2)
+    >>> sorted(rg.rough.backward_reduct(space, np.arange(2)))
+    [0, 1]
+    """
     return _prune(Conflicts(space, required), preference, _samples_needed(space, preference, 0))
 
 
 def forward_order(space: Space, genes: np.ndarray, required: Genes = ()) -> list[int]:
-    """These genes, given by preference, in the order in which a forward search takes them."""
+    """Put genes in the order in which a forward search takes them.
+
+    Parameters
+    ----------
+    space
+        The samples, their classes and the radius.
+    genes
+        Column numbers, the most wanted first.
+    required
+        Those of them that come first.
+
+    Returns
+    -------
+    The same column numbers.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> import numpy as np
+    >>> values = np.array([[0, 0], [1, 1], [0, 9], [9, 0]])
+    >>> space = rg.rough.Space.min_max(values, np.array([0, 0, 1, 1]), radius=0.2)
+    >>> rg.rough.forward_order(space, np.array([1, 0]))
+    [1, 0]
+    """
     start = Conflicts(space.of_genes(genes), [genes.tolist().index(gene) for gene in required])
     return genes[_grow(start, np.arange(len(genes)), None)].tolist()

@@ -42,7 +42,25 @@ METHODS: dict[str, type[Selector]] = {name: globals()[entry.selector] for name, 
 
 
 def by_name(method: str, **params: Any) -> Selector:
-    """The selector that ``method=`` names, with these parameters."""
+    """The selector that ``method=`` names, with these parameters.
+
+    Parameters
+    ----------
+    method
+        A key of `METHODS`.
+    params
+        Those of the method's class.
+
+    Returns
+    -------
+    The selector, not yet fitted.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> rg.selectors.by_name("snr", n_genes=5)
+    SNR(n_genes=5)
+    """
     check_choice("method", method, METHODS)
     selector = METHODS[method]()
     for name in params:

@@ -42,7 +42,15 @@ _ENCODERS: dict[str, Callable[[Any], tuple[Outcome, np.ndarray]]] = {
 
 
 class NoSignalWarning(UserWarning):
-    """The genes say nothing of the outcome, or fewer could be chosen than were asked for."""
+    """The genes say nothing of the outcome, or fewer could be chosen than were asked for.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=rg.selectors.NoSignalWarning):  # stop on noise
+    ...     rg.tl.select(rg.datasets.golub(), "label")
+    """
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,17 @@ class Selector(SelectorMixin, BaseEstimator):
         Why the search ended.
     kind_
         The kind of values: ``"counts"``, ``"intensities"``, ``"log"``, ``"ranks"``, or ``"mixed"`` among studies.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.svm import SVC
+    >>> adata = rg.datasets.golub()
+    >>> pipeline = make_pipeline(rg.pp.Normalizer(), rg.selectors.PanelSelector(5), SVC())
+    >>> bool(cross_val_score(pipeline, adata.X, adata.obs["label"]).mean() > 0.8)
+    True
     """
 
     n_genes: int | None = None
@@ -224,7 +243,35 @@ class Selector(SelectorMixin, BaseEstimator):
         study: Any = None,
         size_factors: Any = None,
     ) -> Self:
-        """Choose genes from a samples x genes matrix; the keywords take one value or row for each sample."""
+        """Choose genes.
+
+        Parameters
+        ----------
+        X
+            Samples in rows, genes in columns: an array, DataFrame or sparse matrix, also on disk or in Dask.
+        y
+            Each sample's outcome, of the kind that ``outcome`` names.
+        subject
+            Each sample's patient or donor.
+        covariates
+            A row for each sample, with the variables whose linear effect is removed first.
+        study
+            Each sample's study or platform, as in `roughgenes.tl.select`.
+        size_factors
+            One for each sample of counts; None computes them.
+
+        Returns
+        -------
+        The fitted selector, with ``order_`` and its other attributes.
+
+        Examples
+        --------
+        >>> import roughgenes as rg
+        >>> adata = rg.datasets.golub()
+        >>> selector = rg.selectors.PanelSelector(3).fit(adata.X, adata.obs["label"])
+        >>> selector.transform(adata.X).shape
+        (38, 3)
+        """
         check_choice("outcome", self.outcome, _ENCODERS)
         if self.outcome == Classes.kind and getattr(getattr(y, "dtype", None), "names", None):
             raise ValueError("y holds records, not labels. For (event, time) records, pass outcome='survival'.")

@@ -36,10 +36,20 @@ class DisInd(Selector):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     weight
         ``"wilcoxon"``, ``"d_score"``, ``"mutual_info"`` or ``"symmetric_uncertainty"``.
     n_clusters
-        Of K-means. See `Selector` for the others.
+        Of K-means.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.DisInd(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M55150_at', 'X95735_at', 'M21551_rna1_at']
     """
 
     weight: str = "wilcoxon"

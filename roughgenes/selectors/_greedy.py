@@ -30,7 +30,20 @@ def _greedy(task: Task, relevance: np.ndarray, redundancy_with: Callable[[int], 
 class MRMR(Selector):
     """Mutual information with the class minus mean mutual information with the chosen genes; ten by default.
 
-    Genes are cut into three bins of equal frequency. See `Selector` for the parameters.
+    Genes are cut into three bins of equal frequency.
+
+    Parameters
+    ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.MRMR(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['D14874_at', 'M27783_s_at', 'L09209_s_at']
     """
 
     def _choose(self, task: Task) -> Choice:
@@ -43,7 +56,20 @@ class MRMR(Selector):
 class ARCO(Selector):
     """AUC minus mean absolute Spearman correlation with the chosen genes; ten by default.
 
-    With more classes, the mean AUC of each class against the rest counts. See `Selector` for the parameters.
+    With more classes, the mean AUC of each class against the rest counts.
+
+    Parameters
+    ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.ARCO(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M55150_at', 'U73377_at', 'U04241_at']
     """
 
     def _choose(self, task: Task) -> Choice:

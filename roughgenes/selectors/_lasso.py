@@ -11,7 +11,20 @@ from ._fitting import solver_input, streamed_input
 class Lasso(Selector):
     """Genes in their order of entry on the path of L1 logistic regression; ten by default.
 
-    Genes are standardised, and the model is multinomial for more than two classes. See `Selector` for the parameters.
+    Genes are standardised, and the model is multinomial for more than two classes.
+
+    Parameters
+    ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.Lasso(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M27891_at', 'X95735_at', 'X74262_at']
     """
 
     def _choose(self, task: Task) -> Choice:

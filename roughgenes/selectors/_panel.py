@@ -85,11 +85,13 @@ class PanelSelector(Selector):
     classes that are still close count most. With ``n_genes=None`` it chooses the size from the training data, and
     no genes if a permutation test finds no sign of signal.
 
-    The parameters below design a panel for an assay; `Selector` has the others. Included genes, such as a base panel
-    to add to, are kept whatever their family or expression, and count toward the markers and the load.
+    The parameters from ``min_markers`` on design a panel for an assay. Included genes, such as a base panel to
+    add to, are kept whatever their family or expression, and count toward the markers and the load.
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     min_markers
         At least so many markers for each class: genes that are higher in it than in any other. They come first.
     min_expression, max_expression

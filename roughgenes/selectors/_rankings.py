@@ -31,7 +31,20 @@ class SNR(Selector):
     """The genes with the highest signal-to-noise ratio, ``|m1 - m0| / (s1 + s0)``; ten by default.
 
     With more classes, a gene's largest value of one class against the rest counts. For survival or a quantity it is
-    ``|r| / sqrt(1 - r²)``, r being the gene's correlation with the outcome. See `Selector` for the parameters.
+    ``|r| / sqrt(1 - r²)``, r being the gene's correlation with the outcome.
+
+    Parameters
+    ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.SNR(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M27891_at', 'X95735_at', 'D88422_at']
     """
 
     def _choose(self, task: Task) -> Choice:
@@ -45,8 +58,18 @@ class Relief(Selector):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     n_neighbors
-        Nearest hits and misses of each class; fewer where a class is small. See `Selector` for the others.
+        Nearest hits and misses of each class; fewer where a class is small.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.Relief(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M27891_at', 'U46499_at', 'M28130_rna1_s_at']
     """
 
     n_neighbors: int = 10

@@ -62,10 +62,20 @@ class NRS(Selector):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     radius
         Samples within this Euclidean distance are neighbours (the paper's delta).
     tolerance
-        Stop this close to the dependency of all genes (the paper's lambda). See `Selector` for the others.
+        Stop this close to the dependency of all genes (the paper's lambda).
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.NRS(radius=0.2).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M27891_at', 'X95735_at']
     """
 
     radius: float = 0.1
@@ -86,6 +96,8 @@ class SNRS(NRS):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     radius
         In standard deviations; the paper's r = 4 is read as 1/4.
     snr_band
@@ -94,7 +106,17 @@ class SNRS(NRS):
     relief_drop
         The share of the band with the lowest ReliefF weights that is dropped.
     n_neighbors
-        Of ReliefF. See `NRS` and `Selector` for the others.
+        Of ReliefF.
+    tolerance
+        As in `NRS`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.SNRS(snr_band=(0.6, 0.8)).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['U35451_at', 'D63476_at']
     """
 
     radius: float = 0.25
@@ -135,8 +157,18 @@ class GSNRS(Selector):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     radius
-        Samples within this Euclidean distance are neighbours. See `Selector` for the others.
+        Samples within this Euclidean distance are neighbours.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.GSNRS(radius=0.2).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M27891_at', 'X95735_at']
     """
 
     radius: float = 0.1
@@ -162,12 +194,22 @@ class TRS(Selector):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     strategy
         Bins of equal ``"frequency"`` or ``"width"``, or ``"entropy"`` cuts (Fayyad and Irani).
     n_bins
         Not used by ``"entropy"``.
     tolerance
-        Stop this close to the dependency of all genes. See `Selector` for the others.
+        Stop this close to the dependency of all genes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.TRS(n_bins=3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['M27891_at', 'X95735_at']
     """
 
     strategy: str = "frequency"

@@ -47,7 +47,19 @@ class SVMRFE(Selector):
     """Recursive elimination by a linear SVM (C = 1) on standardised genes; ten genes by default.
 
     Each step drops the third of the genes with the smallest squared weights, and from 500 genes on a tenth.
-    See `Selector` for the parameters.
+
+    Parameters
+    ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.SVMRFE(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['X95735_at', 'M27891_at', 'U50136_rna1_at']
     """
 
     def _choose(self, task: Task) -> Choice:
@@ -76,8 +88,18 @@ class Weight(Selector):
 
     Parameters
     ----------
+    n_genes, include, exclude, outcome, normalize, n_jobs, random_state
+        As in `Selector`.
     n_preselected
-        Genes kept by Wilcoxon weight; at least twice ``n_genes``. See `Selector` for the others.
+        Genes kept by Wilcoxon weight; at least twice ``n_genes``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> selector = rg.selectors.Weight(3).fit(adata.X, adata.obs["label"])
+    >>> adata.var_names[selector.order_].tolist()
+    ['U82759_at', 'D86967_at', 'L09209_s_at']
     """
 
     n_preselected: int = 200

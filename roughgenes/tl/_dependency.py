@@ -52,17 +52,31 @@ def dependency(
 
     Parameters
     ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes.
     genes
         Ids, column numbers, a mask, or the name of a boolean column of ``var`` such as ``"reduct"``.
     radius
         On min-max scaled values, as the reduct methods see them. None takes the log-like values and the distance
         within which the median sample has five others, as `roughgenes.get.panel` does.
-        See `select` for the other parameters.
+    classes, subject, covariates, normalize, layer, key_added, copy, n_jobs
+        As in `select`.
+    random_state
+        Seeds the shuffles.
 
     Returns
     -------
     The dependency, or the copy. ``obs["region"]`` says ``"positive"`` or ``"boundary"``, and
     ``uns["roughgenes_dependency"]`` holds ``dependency``, ``dependency_shuffled`` and ``radius``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> round(rg.tl.dependency(adata, "label", ["M27891_at", "X95735_at"]), 2)
+    1.0
     """
     check_target(adata, key_added, copy)
     if radius is not None:

@@ -123,7 +123,7 @@ def evaluate(
     random_state: int | None = 0,
     **params: Any,
 ) -> AnnData | None:
-    """Estimate how well each method's panels classify new samples, all on the same splits.
+    """Estimate how well each method's panels predict new samples, all on the same splits.
 
     Normalising, imputing, removing covariates, selecting, choosing the size and scaling all happen inside each
     training part. By default the model is exactly that of a saved `roughgenes.Panel`. Genes that this package or
@@ -131,6 +131,10 @@ def evaluate(
 
     Parameters
     ----------
+    adata
+        Samples in rows, with all their genes. `select` need not have run.
+    groupby
+        The column of ``obs`` with the classes, or a `roughgenes.Survival` or `roughgenes.Continuous`.
     methods
         Names from `roughgenes.selectors.METHODS`, ``"all"`` for no selection, or scikit-learn selectors;
         a dict gives them names. ``"elastic_net"`` is a row to compare with: a cross-validated elastic net on all
@@ -148,10 +152,16 @@ def evaluate(
         samples or subjects allow; with several studies it leaves one study out at a time.
     n_repeats
         Of the folds (default 1) or the bootstrap (default 50).
+    subject
+        The column of patients or donors, whose samples stay on one side of each split. None finds one by its name and
+        values; False takes none.
+    study
+        The column of studies, cohorts or platforms. Each is then called by a panel from the others.
     protocol
         ``"papers"`` chooses the genes on all samples first. Its results are too good, and marked ``optimistic``.
     n_permutations
-        Repeat everything on this many shuffles of the labels, for a ``p_value`` of the balanced accuracy.
+        Repeat everything on this many shuffles of the labels, for a ``p_value`` of the balanced accuracy (for other
+        outcomes, of the concordance or R²).
     reference
         The class that counts as negative; by default that of `select` if it has run, or else the first category.
     clinical
@@ -162,16 +172,35 @@ def evaluate(
     thin
         Keep only this share of the counts, drawn at random, as a spatial assay does. Genes are still chosen on all
         the counts of the training part; classifiers learn from thinned counts and are tested on them.
+    prespecified
+        Say that the genes of the object, ``mask_var``, ``include``, ``exclude`` and ``signatures`` were fixed before
+        anyone saw these labels, so that they are not refused.
+    classes, covariates, include, exclude, candidates, normalize, layer, mask_var, copy
+        As in `select`.
+    key_added
+        Write to ``uns[key_added]``, to keep several evaluations.
+    random_state
+        Seeds the splits, the shuffles and the methods.
     n_jobs
         Folds at once, through joblib. None runs one after another, each on every core, unless
         ``joblib.parallel_config`` says otherwise.
     params
-        Parameters for the methods that have them, such as ``radius``. See `select` for all others.
+        Parameters for the methods that have them, such as ``radius``.
 
     Returns
     -------
     None, or the copy. ``uns["roughgenes_evaluation"]`` gains the results; read them with
-    `roughgenes.get.evaluation` and its neighbours.
+    `roughgenes.get.evaluation`, `roughgenes.get.metrics` and `roughgenes.get.predictions`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.evaluate(adata, "label", methods=["panel", "snr"], n_genes=5)
+    >>> rg.get.evaluation(adata)[["method", "balanced_accuracy"]].round(2)
+      method  balanced_accuracy
+    0  panel               0.89
+    1    snr               0.89
     """
     check_target(adata, key_added, copy)
     check_choice("protocol", protocol, ["honest", "papers"])

@@ -77,18 +77,34 @@ def rough_view(
 
     Parameters
     ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes.
     radii
         On min-max scaled log values. None takes six around the neighbour distance on ten candidates.
     n_reducts
         At most this many reducts without a gene in common, at each radius.
     n_candidates
-        The reducts are made from this many genes, those of highest SNR. See `select` for the other parameters.
+        The reducts are made from this many genes, those of highest SNR.
+    classes, subject, covariates, normalize, layer, mask_var, key_added, copy, n_jobs
+        As in `select`.
+    random_state
+        Seeds the folds and the shuffles.
 
     Returns
     -------
     None, or the copy. ``obs`` gains ``other_class_share``, the mean share of a sample's neighbourhood that has
     another class, and the boolean ``suspect``. Read the rest with `roughgenes.get.rough_view`,
     `roughgenes.get.reducts` and `roughgenes.get.boundary`.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.rough_view(adata, "label", radii=[0.2])
+    >>> int(adata.obs["suspect"].sum())
+    1
     """
     check_target(adata, key_added, copy)
     check_count("n_reducts", n_reducts)

@@ -76,10 +76,33 @@ def snr(
     copy: bool = False,
     n_jobs: int | None = None,
 ) -> AnnData | None:
-    """Write each gene's signal-to-noise ratio, ``|m1 - m0| / (s1 + s0)``, to ``var["snr"]`` or ``var[key_added]``.
+    """Score each gene by its signal-to-noise ratio: ``|m1 - m0| / (s1 + s0)``, of the class means and deviations.
 
-    With more classes, the largest value of one class against the rest counts. A constant gene scores 0.
-    See `select` for the parameters.
+    With more classes, the largest value of one class against the rest counts. For survival or a quantity it is
+    ``|r| / sqrt(1 - r²)``, r being the gene's correlation with the outcome. A constant gene scores 0.
+
+    Parameters
+    ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes, or a `roughgenes.Survival` or `roughgenes.Continuous`.
+    key_added
+        The name of the column.
+    classes, covariates, normalize, layer, mask_var, copy, n_jobs
+        As in `select`.
+
+    Returns
+    -------
+    None, or the copy. ``var`` gains ``snr``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.snr(adata, "label")
+    >>> adata.var["snr"].idxmax()
+    'M27891_at'
     """
     check_target(adata, key_added, copy)
     options = DataOptions(
@@ -108,10 +131,33 @@ def distinctiveness(
     copy: bool = False,
     n_jobs: int | None = None,
 ) -> AnnData | None:
-    """Write how well each gene alone parts the classes to ``var["distinctiveness"]`` or ``var[key_added]``.
+    """Score how well each gene alone separates the classes; by default, its AUC.
 
-    ``weight`` is ``"wilcoxon"`` (the AUC; Kruskal-Wallis H for more than two classes), ``"d_score"``,
-    ``"mutual_info"`` (in bits) or ``"symmetric_uncertainty"``. See `select` for the other parameters.
+    Parameters
+    ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes, or a `roughgenes.Survival` or `roughgenes.Continuous`.
+    weight
+        ``"wilcoxon"`` (the AUC; Kruskal-Wallis H for more than two classes; the concordance for other outcomes),
+        ``"d_score"``, ``"mutual_info"`` (in bits) or ``"symmetric_uncertainty"``. The last three need classes.
+    key_added
+        The name of the column.
+    classes, covariates, normalize, layer, mask_var, copy, n_jobs
+        As in `select`.
+
+    Returns
+    -------
+    None, or the copy. ``var`` gains ``distinctiveness``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.distinctiveness(adata, "label")
+    >>> float(adata.var["distinctiveness"].max())
+    1.0
     """
 
     def compute(data: Data) -> Columns:
@@ -144,11 +190,35 @@ def independence(
     copy: bool = False,
     n_jobs: int | None = None,
 ) -> AnnData | None:
-    """Write ``distinctiveness``, ``independence`` and their product ``score`` to ``var``.
+    """Score how little each gene repeats a better one.
 
     Independence is ``exp(-r)``, r being a gene's largest absolute correlation with a more distinctive gene.
     It is exact for any number of samples, and its time grows with the square of the number of genes.
-    See `select` for the parameters.
+
+    Parameters
+    ----------
+    adata
+        Samples in rows, genes in columns.
+    groupby
+        The column of ``obs`` with the classes, or a `roughgenes.Survival` or `roughgenes.Continuous`.
+    weight
+        As in `distinctiveness`.
+    key_added
+        Put ``key_added + "_"`` before the column names.
+    classes, covariates, normalize, layer, mask_var, copy, n_jobs
+        As in `select`.
+
+    Returns
+    -------
+    None, or the copy. ``var`` gains ``distinctiveness``, ``independence`` and their product ``score``.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.datasets.golub()
+    >>> rg.tl.independence(adata, "label")
+    >>> round(float(adata.var["independence"].median()), 2)
+    0.5
     """
 
     def compute(data: Data) -> Columns:

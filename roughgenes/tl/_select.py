@@ -90,7 +90,7 @@ def select(
     random_state: int | None = 0,
     **params: Any,
 ) -> AnnData | None:
-    """Choose a few genes that tell the classes apart.
+    """Choose a few genes that tell the classes apart, or that predict survival or a quantity.
 
     A panel always fits the samples it was chosen on. For how well it classifies new ones, use `evaluate`.
 
@@ -99,7 +99,8 @@ def select(
     adata
         Samples in rows, genes in columns: counts, intensities or log values; dense, sparse, backed or Dask.
     groupby
-        The column of ``obs`` with the classes. Samples without a label are left out.
+        The column of ``obs`` with the classes, or a `roughgenes.Survival` or `roughgenes.Continuous`. Samples without
+        an outcome are left out.
     method
         A name from `roughgenes.selectors.METHODS`.
     n_genes
@@ -107,8 +108,9 @@ def select(
     classes
         Compare only these classes.
     reference
-        The class that ``direction`` in `roughgenes.get.panel` refers to. By default it is the first category of
-        two; among more, a direction is that of the few classes that the gene sets apart, against the rest.
+        The control class: a saved panel counts it as negative, and ``direction`` in `roughgenes.get.panel` refers to
+        it. By default it is the first category of two; among more, a direction is that of the few classes that the
+        gene sets apart, against the rest.
     subject
         The column of patients or donors. None finds one by its name and values; False takes none.
     study
@@ -130,8 +132,9 @@ def select(
     weight
         The weight behind ``distinctiveness``; see `distinctiveness`.
     normalize
-        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"`` or None (as given) override it.
-        ``"ranks"`` takes each gene's rank within its sample, for a panel that calls single samples on any platform.
+        ``"auto"`` recognises the kind of values; ``"counts"``, ``"intensities"``, ``"ct"`` (qPCR) or None (as given)
+        override it. ``"ranks"`` takes each gene's rank within its sample, for a panel that calls single samples on any
+        platform.
     layer
         Read this layer instead of ``X``.
     mask_var
@@ -157,9 +160,9 @@ def select(
     --------
     >>> import roughgenes as rg
     >>> adata = rg.datasets.golub()
-    >>> rg.tl.select(adata, "label", n_genes=5)
-    >>> len(rg.get.panel(adata))
-    5
+    >>> rg.tl.select(adata, "label", n_genes=3)
+    >>> rg.get.panel(adata).index.tolist()
+    ['M27891_at', 'X95735_at', 'X74262_at']
     """
     check_target(adata, key_added, copy)
     check_choice("weight", weight, WEIGHTS)

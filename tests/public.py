@@ -1,0 +1,56 @@
+"""The public functions and classes, and a way to run their examples."""
+
+import doctest
+import inspect
+
+import roughgenes as rg
+
+# These have no underscore because the package's other layers use them. The manual leaves them out.
+FOR_OTHER_LAYERS = {"rough.Conflicts", "selectors.Choice", "selectors.find_substitutes"}
+METHODS_FOR_OTHER_LAYERS = {
+    *("names", "read", "params", "from_params", "hashes"),  # of outcomes
+    *("task", "choose", "choose_and_warn", "panels", "separation"),  # of selectors
+}
+NOT_YET_DOCUMENTED = ("pl.",)
+
+
+def _exported(module, prefix=""):
+    for name in module.__all__:
+        value = getattr(module, name)
+        if inspect.ismodule(value):
+            yield from _exported(value, f"{name}.")
+        elif callable(value) and prefix + name not in FOR_OTHER_LAYERS:
+            yield prefix + name, value
+
+
+def _members(cls):
+    for name, value in vars(cls).items():
+        if name.startswith("_") or name in METHODS_FOR_OTHER_LAYERS:
+            continue
+        if isinstance(value, property | classmethod | staticmethod) or inspect.isfunction(value):
+            yield name, getattr(cls, name)
+
+
+#: By their names after `rg.`
+EXPORTED = {name: value for name, value in _exported(rg) if not name.startswith(NOT_YET_DOCUMENTED)}
+MEMBERS = {
+    f"{owner}.{name}": value for owner, cls in EXPORTED.items() if inspect.isclass(cls) for name, value in _members(cls)
+}
+PUBLIC = EXPORTED | MEMBERS
+
+
+def docstring(name):
+    """Its own, never an inherited one."""
+    return inspect.cleandoc(PUBLIC[name].__doc__ or "")
+
+
+def with_examples(*, in_r):
+    return [name for name in PUBLIC if ">>>" in docstring(name) and name.startswith("r.") == in_r]
+
+
+def run_examples(name):
+    """Fails with doctest's report."""
+    examples = doctest.DocTestParser().get_doctest(docstring(name), {}, name, None, None)
+    report = []
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert not runner.run(examples, out=report.append).failed, "".join(report)
