@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from shapes import SHAPES, SHARED
+from shapes import SHAPES, public_path
 from timing import once
 
 
@@ -17,7 +17,7 @@ def _seconds(*arguments, repeats=9, **environment):
 
 
 def start_up():
-    read = f"import anndata; adata = anndata.read_h5ad({str(SHARED / 'data' / 'prostate.h5ad')!r})"
+    read = f"import anndata; adata = anndata.read_h5ad({str(public_path('prostate'))!r})"
     select = f"{read}; import roughgenes as rg; rg.tl.select(adata, 'label')"
     with tempfile.TemporaryDirectory() as empty:
         first = _seconds("-c", select, repeats=1, NUMBA_CACHE_DIR=empty)

@@ -1,15 +1,14 @@
 """Each job: our public call and its peer. A peer is a function, or the name of a job in peers.R."""
 
-import importlib.util
 from typing import NamedTuple
 
 import numpy as np
-from shapes import SHARED
+import plain_reducts
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import RFE, f_classif
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, minmax_scale
 from sklearn.svm import SVC
 
 import roughgenes as rg
@@ -24,12 +23,6 @@ class Job(NamedTuple):
     peer_name: str = ""
     peer: object = None
     target: float | None = 2  # times as fast as the peer
-
-
-def _reference():
-    spec = importlib.util.spec_from_file_location("reference", SHARED / "reference.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
 
 
 def illico(adata):
@@ -59,9 +52,9 @@ def _pipelines(X, y, folds):
 
 
 def jobs(adata):
-    X, y, reference = adata.X, adata.obs["label"].cat.codes.to_numpy(), _reference()
-    Z, genes, folds = reference.minmax(X.astype(float)), np.ascontiguousarray(X.T), StratifiedKFold(5)
-    worst_first = np.argsort(reference.snr(X, y))
+    X, y = adata.X, adata.obs["label"].cat.codes.to_numpy()
+    Z, genes, folds = minmax_scale(X.astype(float)), np.ascontiguousarray(X.T), StratifiedKFold(5)
+    worst_first = np.argsort(rg.selectors.SNR().fit(X, y).scores_)
     # The plain searches take hours on more pairs of samples than this.
     affordable = len(y) ** 2 * X.shape[1] < 5e9
 
@@ -95,8 +88,8 @@ def jobs(adata):
             1 / 1.3,
         ),
         Job("relief", fit("relief", 20), "fast-select", lambda: _fast_select(X, y)),
-        Job("nrs", fit("nrs"), *plain(reference.forward), 50),
-        Job("gsnrs", fit("gsnrs"), *plain(reference.backward, worst_first), 10),
+        Job("nrs", fit("nrs"), *plain(plain_reducts.forward), 50),
+        Job("gsnrs", fit("gsnrs"), *plain(plain_reducts.backward, worst_first), 10),
         Job("mrmr", fit("mrmr", 20), "praznik MRMR", "praznik MRMR"),
         Job("panel, 20 genes", fit("panel", 20), "glmnet", "glmnet", 1),
         Job("panel, own size", fit("panel"), "cv.glmnet", "cv.glmnet"),

@@ -1,13 +1,12 @@
 """The matrices on which things are timed: float32, seeded, with correlated genes."""
 
+import os
 from pathlib import Path
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 from scipy import sparse
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 def annotated(values, y):
@@ -45,8 +44,14 @@ def cells(n, p=20_000, density=0.05, n_classes=10, seed=0):
     return annotated(sparse.vstack(parts, format="csr"), y)
 
 
+def public_path(name):
+    if "ROUGHGENES_DATA" not in os.environ:
+        raise SystemExit(f"Set ROUGHGENES_DATA to the folder that holds {name}.h5ad; docs/data-sets.md has its source.")
+    return Path(os.environ["ROUGHGENES_DATA"], f"{name}.h5ad")
+
+
 def public(name):
-    return ad.read_h5ad(SHARED / "data" / f"{name}.h5ad")
+    return ad.read_h5ad(public_path(name))
 
 
 SHAPES = {
