@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._core.checks import listing
 from .._stats.association import Association
-from .._stats.lasso_entry import Likelihood
+from .._stats.lasso_likelihood import Likelihood
 from .._stats.moments import class_moments
 from .._stats.strata import centred
 from .covariates import orthonormal_basis

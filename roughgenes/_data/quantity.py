@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from .._core.checks import CannotEstimate
-from .._stats.lasso_entry import SquaresLikelihood
+from .._stats.lasso_likelihood import SquaresLikelihood
 from .._stats.permutations import in_each_study, shuffled_values
 from .._stats.strata import centred
 from .graded import FEWEST_SAMPLES, Graded, as_numbers, check_kept, line_terms

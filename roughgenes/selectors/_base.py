@@ -218,7 +218,10 @@ class Selector(SelectorMixin, BaseEstimator):
                 "any result from chance. The panel may be noise."
             )
         if p_value is not None and p_value > DOUBTFUL:
-            outcome = "The panel may be noise" if len(choice.genes) > len(task.required) else "No gene was chosen"
+            if len(choice.genes) > len(task.required):
+                outcome = "The panel may be noise"
+            else:
+                outcome = "No gene was added to the included ones" if len(choice.genes) else "No gene was chosen"
             return f"Found no signal: shuffled labels give genes as good (p = {p_value:.2f}). {outcome}."
         if not len(choice.genes):
             return f"The panel is empty: {choice.stop_reason}."

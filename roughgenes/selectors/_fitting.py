@@ -7,9 +7,9 @@ import numpy as np
 from .._core.matrix import copied
 from .._core.threads import serial_openmp
 from .._data import Data
-from .._stats.lasso_path import Streamed
 from .._stats.order import best_first, by_first_appearance, canonical_samples, comparable
 from .._stats.scaling import scaled
+from .._stats.standardised import Streamed
 
 _PROBE_GENES = 16  # the brightest, which set the order of the samples
 

@@ -11,10 +11,11 @@ from .._core.options import option
 from .._core.progress import tracked
 from .._data import Graded
 from .._stats.association import Association, Pool, deviations, signal_to_noise
-from .._stats.lasso_entry import entry_order
-from .._stats.lasso_path import Held, Streamed
+from .._stats.lasso_likelihood import LikelihoodFit
+from .._stats.lasso_path import entry_order
 from .._stats.order import best_first, canonical_samples, comparable
 from .._stats.scaling import scaled
+from .._stats.standardised import Held, Streamed
 from ._base import Choice, Selector, Task, method_for
 from ._lasso import Lasso
 from ._panel import PanelSelector
@@ -98,7 +99,8 @@ def _lasso(outcome: Graded, selector: Selector, task: Task) -> Choice:
     if matrix.array is not None:
         values = Held(scaled(matrix.columns(genes, copies=2), origin, unit, rows=order))
     likelihood = outcome.take(order).likelihood(None if data.design.studies is None else data.design.studies[order])
-    return Choice(genes[entry_order(values, likelihood, task.size, task.among(genes))])
+    fit = LikelihoodFit(likelihood, data.n_samples)
+    return Choice(genes[entry_order(values, fit, task.size, task.among(genes))])
 
 
 _METHODS = {PanelSelector: _panel, SNR: _snr, Lasso: _lasso}

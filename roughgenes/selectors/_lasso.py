@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from .._stats.lasso_path import Held, entry_order
+from .._stats.lasso_logistic import LogisticFit
+from .._stats.lasso_path import entry_order
+from .._stats.standardised import Held, Streamed
 from ._base import Choice, Selector, Task
 from ._fitting import solver_input, streamed_input
 
@@ -28,10 +30,10 @@ class Lasso(Selector):
     """
 
     def _choose(self, task: Task) -> Choice:
-        required = task.among(task.candidates)
+        values: Held | Streamed
         if task.data.given.matrix.array is None:
-            places = entry_order(*streamed_input(task.data, task.candidates), task.size, required)
+            values, y = streamed_input(task.data, task.candidates)
         else:
-            values, y = solver_input(task.data, task.candidates)
-            places = entry_order(Held(values), y, task.size, required)
-        return Choice(task.candidates[places])
+            dense, y = solver_input(task.data, task.candidates)
+            values = Held(dense)
+        return Choice(task.candidates[entry_order(values, LogisticFit(y), task.size, task.among(task.candidates))])
