@@ -40,6 +40,15 @@ def test_an_interval_follows_its_formula(metric, variance, cv, n_repeats, left_o
     assert row[f"{metric}_high"] == pytest.approx(wilson(hoped, size, 59, 1))
 
 
+def test_a_bootstraps_interval_counts_each_training_sample_once():
+    adata = annotated(*logs(p=300, effect=0.8, n_signal=12))
+    row = evaluated(adata, cv="bootstrap", n_repeats=8)
+    n_predictions = len(rg.get.predictions(adata))
+    n_train = 60 - n_predictions / 8
+    size = 1 / (1 / n_predictions + 0.32 / np.sqrt(1 - n_train / 60) / n_train)
+    assert row["accuracy_low"] == pytest.approx(wilson(row["accuracy"], size, 59, -1))
+
+
 def test_unequal_classes_widen_the_interval_of_the_balanced_accuracy():
     X, _ = logs(n=200, effect=0)
     y = np.arange(200) % 10 < 2

@@ -14,9 +14,9 @@ pytestmark = pytest.mark.filterwarnings(
 PERSON = np.arange(80) // 4
 
 
-def people(**obs):
+def people(seed=0, **obs):
     """Twenty people with four samples each, and labels that mean nothing."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     return annotated(rng.normal(size=(20, 300))[PERSON] + rng.normal(0, 0.3, (80, 300)), PERSON % 2, **obs)
 
 
@@ -114,6 +114,37 @@ def test_a_saved_panels_confidence_respects_subjects():
     panel = rg.Panel.from_adata(adata)
     assert panel.provenance["cross_validated_balanced_accuracy"] < 0.65
     assert panel.predict(adata)["confidence"].mean() < 0.75
+
+
+def test_probabilities_are_no_surer_for_repeated_samples():
+    """On noise the true probability is a half, so a higher Brier score is overconfidence."""
+
+    def brier(adata):
+        adata = rg.tl.evaluate(adata, "label", n_genes=5, copy=True)
+        return rg.get.metrics(adata).set_index("metric").loc["brier", "estimate"]
+
+    cohorts = [people(seed, patient=PERSON) for seed in range(6)]
+    assert np.mean([brier(adata) - brier(adata[::4]) for adata in cohorts]) < 0.06
+
+
+def test_repeated_samples_are_no_evidence_of_signal():
+    def n_found(**options):
+        chosen = [rg.tl.select(people(seed, patient=PERSON), "label", copy=True, **options) for seed in range(8)]
+        return sum(len(rg.get.panel(adata)) > 0 for adata in chosen)
+
+    assert n_found(subject=False) == 8
+    assert n_found() <= 3
+
+
+@pytest.mark.parametrize(("block", "n_blocks"), [("subject", 4), ("study", 2)])
+def test_labels_are_shuffled_only_inside_a_pair_or_a_study(block, n_blocks):
+    """Eight samples split in 35 ways, but four pairs in 8 and two studies in 18: too few for a p-value of 0.05."""
+    X, _ = logs(n=8, effect=0)
+    y = np.arange(8) % 2
+    X[:, :10] += 10 * y[:, None]
+    adata = annotated(X, y, block=np.arange(8) * n_blocks // 8)
+    with pytest.warns(rg.selectors.NoSignalWarning, match="Cannot test"):
+        rg.tl.select(adata, "label", n_genes=2, **{block: "block"})
 
 
 def test_no_call_is_surer_than_the_number_of_subjects_allows():

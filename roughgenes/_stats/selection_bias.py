@@ -23,10 +23,12 @@ def real_shares(
     own = f_values[genes].astype(np.float32)
     ranks = np.clip(len(ordered) - np.searchsorted(ordered, own), 1, len(ordered))
     steps = np.geomspace(1, len(ordered), _RANK_STEPS)
-    by_chance = np.interp(np.log(ranks), np.log(steps), fdtri(*df, 1 - steps / (len(ordered) + 1)))
     # Samples of one subject, and batches, inflate every gene's statistic.
     most = _MOST_OVERDISPERSION * n_samples / n_units if len(ordered) > _RANK_STEPS else n_samples / n_units
     overdispersion = np.clip(ordered[len(ordered) // 2] / fdtri(*df, 0.5), 1, most)
+    n_independent = max(n_units, n_samples / overdispersion)  # the fewer, the longer the tail of noise
+    noise_at_steps = fdtri(df[0], max(1, n_independent - n_classes), 1 - steps / (len(ordered) + 1))
+    by_chance = np.interp(np.log(ranks), np.log(steps), noise_at_steps)
     by_chance = np.where(is_given, min(overdispersion, n_samples / n_units), overdispersion * by_chance)
     return np.maximum(1 - by_chance / (own + 1e-30), 0) ** _POWER
 
