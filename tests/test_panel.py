@@ -181,3 +181,10 @@ def test_substitutes():
         1 - plain.separation(X, y, [0, 2]) / whole, abs=1e-6
     )
     assert table.loc[("g0", 1), "cost"] < 0.05 < table.loc[("g0", 2), "cost"]
+
+
+@pytest.mark.parametrize("option", [{"times": [5]}, {"baseline": "first"}])
+def test_the_options_of_survival_are_refused_for_classes(option):
+    adata = rg.tl.select(annotated(*logs()), "label", n_genes=3, copy=True)
+    with pytest.raises(ValueError, match="is for a panel of survival"):
+        rg.Panel.from_adata(adata).predict(adata, **option)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._core.checks import check_choice
+from .._core.options import option
 from .._data import EventTimes, Quantity
 from .._data.graded import as_numbers
 from .._models.parts import Part, require, require_shape
@@ -92,6 +93,14 @@ class ValueForecast(_Forecast, frozen=True, tag=Quantity.kind):
         """Those of `Panel.predict`."""
         predicted = np.where(unusable, np.nan, reading.scores[:, 0])
         return {"predicted": predicted, "low": predicted - self.margin, "high": predicted + self.margin}
+
+
+def survival_options(output: object, **options: Any) -> dict[str, Any]:
+    """Those that are given. Another kind of panel would ignore them."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and not isinstance(output, RiskForecast):
+        raise ValueError(f"{option(next(iter(given)))} is for a panel of survival, but this one is for {output}.")
+    return given
 
 
 def _called(held_out: HeldOut) -> tuple[np.ndarray, np.ndarray]:

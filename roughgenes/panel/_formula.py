@@ -19,7 +19,7 @@ from .._validation.classification import against_the_rest
 from .._validation.risk_groups import RISK_GROUPS, risk_groups
 from ._calls import ClassCalls
 from ._file import Contents
-from ._forecasts import RiskForecast, ValueForecast
+from ._forecasts import RiskForecast, ValueForecast, survival_options
 from ._genes import Gene
 from ._prediction import VALUES
 from ._scale_cells import Sample, scale_formulas, typical_reference
@@ -196,8 +196,7 @@ def _clinical_cells(contents: Contents, first_row: int) -> tuple[list[Cell], np.
 
 
 def formula_text(contents: Contents, title: str, study: str | None, times: Any) -> str:
-    if times is not None and not isinstance(contents.output, RiskForecast):
-        raise ValueError(f"{option('times')} is for a panel of survival.")
+    survival_options(contents.output, times=times)
     scale, reference, takes = _one_scale(contents, study)
     genes = contents.panel + reference
     n_genes = len(contents.panel)

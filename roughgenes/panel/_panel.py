@@ -24,6 +24,7 @@ from ._bridging import bridged
 from ._cohort import ReadOptions
 from ._dropping import without_genes
 from ._file import Contents, dumps, loads
+from ._forecasts import survival_options
 from ._formula import coefficient_table, formula_text
 from ._prediction import VALUES
 from ._samples import NewSamples
@@ -150,7 +151,8 @@ class Panel:
         missing: str = "error",
         outliers: str = "error",
         normalize: str | None = "auto",
-        **options: Any,
+        times: float | Sequence[float] | None = None,
+        baseline: str | None = None,
     ) -> pd.DataFrame:
         """Classify samples: each by its own values alone, unless ``adapt`` is given.
 
@@ -179,8 +181,10 @@ class Panel:
             For samples that cannot be classified: ``"error"``, or ``"skip"`` to leave them without a class.
         normalize
             With ``adapt``: the kind of the new values, if it is not to be recognised.
-        options
-            For survival: the ``times`` at which to give it, and the study whose ``baseline`` curve to use.
+        times
+            For survival: when to give the chance of being free of the event, in the unit of the training times.
+        baseline
+            For survival: the training study whose baseline curve applies; by default that of all samples.
 
         Returns
         -------
@@ -201,6 +205,7 @@ class Panel:
         >>> panel.predict(adata[1::2])["predicted"].value_counts().to_dict()
         {'ALL': 14, 'AML': 5}
         """
+        options = survival_options(self._contents.output, times=times, baseline=baseline)
         reading = ReadOptions(adapt, study, layer, symbols, gene_map, missing, outliers, normalize)
         predictor = reading.predictor(self._contents, adata)
         with serial_blas():
