@@ -147,6 +147,18 @@ def test_labels_are_shuffled_only_inside_a_pair_or_a_study(block, n_blocks):
         rg.tl.select(adata, "label", n_genes=2, **{block: "block"})
 
 
+def test_a_cut_off_counts_subjects_and_not_their_samples():
+    """The highest of ten controls is passed by one new control in eleven, however often each was measured."""
+    specificities = []
+    for seed in range(5):
+        X, y = logs(seed, n=1020, p=6, effect=1)
+        patient = np.repeat(np.r_[np.flatnonzero(y == 0)[:10], np.flatnonzero(y == 1)[:10]], 12)
+        adata = rg.tl.select(annotated(X[patient], y[patient], patient=patient), "label", n_genes=6, copy=True)
+        calls = rg.Panel.from_adata(adata, specificity=0.99, n_reference=0).predict(annotated(X[y == 0], y[y == 0]))
+        specificities.append((calls["predicted"] == "class0").mean())
+    assert np.mean(specificities) > 0.98
+
+
 def test_no_call_is_surer_than_the_number_of_subjects_allows():
     X, y = logs(n=120, effect=8)
     adata = annotated(X, y, patient=2 * (np.arange(120) % 4) + y)
