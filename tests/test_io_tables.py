@@ -233,3 +233,12 @@ def test_a_missing_file_is_named(tmp_path):
 def test_importing_the_writers_loads_no_parser():
     code = "import sys, roughgenes.io; assert not {'pyarrow', 'pandas', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_one_column_of_decimal_commas_does_not_make_the_comma_the_separator(tmp_path, separator):
+    rows = [(f"s{sample}", f"g{gene}", 20.125 + sample + gene / 2) for sample in range(6) for gene in range(5)]
+    table = pd.DataFrame(rows, columns=["well", "target", "reading"])
+    table.to_csv(tmp_path / "long.csv", sep=separator, decimal=",", index=False)
+    adata = rg.read(tmp_path / "long.csv", long=list(table.columns), decimal=",")
+    np.testing.assert_array_equal(adata.X.ravel(), table["reading"])

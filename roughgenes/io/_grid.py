@@ -173,10 +173,18 @@ def check_size(height: int, width: int) -> None:
         raise ValueError(f"has {height:,} x {width:,} cells, past the limit of {MAX_CELLS:,}; convert it to h5ad")
 
 
+def _has_decimal_commas(line: str) -> bool:
+    """Whether tabs or semicolons part the line into cells, of which only numbers have a comma."""
+    cells = line.replace("\t", ";").split(";")
+    return len(cells) > 1 and all(parse(cell.strip('" '), ",") is not None for cell in cells if "," in cell)
+
+
 def _fit(data: bytes, separator: str) -> float:
     """How well a separator does: it should give rows of one width, with numbers in them."""
     uncommented = (line for line in io.BytesIO(data) if line.strip() and not line.startswith(b"#"))
     lines = [line[: 2**13].decode(errors="ignore").strip(" \n") for line in islice(uncommented, 100)][-20:]
+    if separator == "," and sum(map(_has_decimal_commas, lines)) > len(lines) / 2:
+        return 0
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     if (width := mode([len(row) for row in reversed(rows)] or [0])) < 2:
         return 0
