@@ -9,9 +9,23 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 from .._core.options import spelled_by
-from ._arguments import check_outputs, parser
+from ._arguments import NONE
+from ._combinations import check_combinations
+from ._parser import COMMANDS, parser
+from ._paths import check_outputs
+
+#: The keywords whose flag has another name.
+_RENAMED = {
+    "column": "value",
+    "n_jobs": "jobs",
+    "n_permutations": "permutations",
+    "n_repeats": "repeats",
+    "random_state": "seed",
+}
 
 
 def printable(text: object) -> str:
@@ -20,12 +34,15 @@ def printable(text: object) -> str:
 
 
 def _as_flag(name: str, *value: object) -> str:
-    flag = name.replace("_", "-")
+    flag = _RENAMED.get(name, name).replace("_", "-")
     if not value or value[0] is True:
         return f"--{flag}"
     if value[0] is False:
         return f"--no-{flag}"
-    return f"--{flag} {'none' if value[0] is None else shlex.quote(str(value[0]))}"
+    if name == "by":  # each table of metrics has a flag of its own
+        return f"--by-{value[0]}"
+    words = value[0] if isinstance(value[0], list | tuple) else [NONE if value[0] is None else value[0]]
+    return f"--{flag} {shlex.join(map(str, words))}"
 
 
 class _EachLineOnce(logging.Handler):
@@ -62,16 +79,28 @@ def _spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
+def _exit_status(options: dict[str, Any]) -> int | None:
+    check_combinations(options)
+    check_outputs(options)
+    name = options["command"]
+    module = COMMANDS[name].module
+    command = getattr(import_module(f".{module}", __name__), name.replace("-", "_"))
+    if module == "_r":  # these read no data, and need not wait for its libraries
+        return command(options)
+    from ._run import run
+
+    run(command, options)
+    return None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours
         _spare_the_collector()
-    arguments = parser().parse_args(argv)
+        argv = sys.argv[1:]
+    options = vars(parser(argv).parse_args(argv))
     try:
-        check_outputs(arguments)
-        from . import _commands
-
-        with spelled_by(_as_flag), _notes_on_stderr(getattr(arguments, "quiet", False)):
-            status = getattr(_commands, arguments.command.replace("-", "_"))(arguments)
+        with spelled_by(_as_flag), _notes_on_stderr("quiet" in options):
+            status = _exit_status(options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,169 +1,230 @@
-"""Options and help. Nothing heavy is imported here, so that --help answers at once."""
+"""The options that several commands share. Each is stored under its name in Python, and only if it is given.
+
+So the defaults are those of the library. Nothing heavy is imported here, so that --help answers at once.
+"""
 
 import argparse
 import json
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from .. import __version__, _registry
+from ._paths import Input, Output
 
-METHODS = ", ".join(_registry.METHODS)
-_INPUTS = ("file", "labels", "panel_file")
-_OUTPUTS = ("output", "scores", "panel", "report", "predictions", "substitutes", "reducts")
+#: A list may come in one go or by repeating the flag; argparse would otherwise keep only the last.
+LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
+FORMATS = "h5ad, csv, tsv, xlsx, Parquet, 10x, GEO series matrix, GCT, RES, ARFF or rds"
+NONE = "none"  # for Python's None
+_KINDS = ["auto", "counts", "intensities", "log", "ct"]
+_FAMILIES = ["ribosomal", "mitochondrial", "hemoglobin"]
 
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+Parser = argparse.ArgumentParser
+Group = argparse._ArgumentGroup
 
 
 def size(text: str) -> int | None:
     return None if text == "auto" else int(text)
 
 
+def folds(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def name_or_file(text: str) -> str:
+    return Input(text[1:]) if text.startswith("@") else text
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, is_assigned, value = text.partition("=")
+    if not is_assigned:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name, value
+
+
 def parameter(text: str) -> tuple[str, Any]:
-    name, value = text.split("=", 1)
+    name, value = assignment(text)
     try:
         return name, json.loads(value)
     except ValueError:
         return name, value
 
 
-def _add_input(command: argparse.ArgumentParser) -> Any:
-    command.add_argument("file", metavar="FILE", help="h5ad, csv, tsv, xlsx, GEO series matrix, GCT, RES, ARFF or rds")
-    group = command.add_argument_group("input")
-    group.add_argument("--labels", metavar="FILE", help="a sample sheet, joined by sample id, or a CLS file")
-    group.add_argument("--sheet", metavar="NAME", help="the sheet of an xlsx file")
-    group.add_argument("--genes-in", choices=["rows", "columns"], help="if the file does not show it (default: rows)")
-    group.add_argument("--layer", metavar="NAME", help="the layer of an h5ad file")
-    group.add_argument("--backed", action="store_true", help="leave an h5ad or zarr matrix on disk")
-    command.add_argument("-o", "--output", metavar="CSV", help="also write the result to this .csv or .tsv file")
-    command.add_argument("-q", "--quiet", action="store_true", help="no notes, only warnings and errors")
+def h5ad_output(text: str) -> Output:
+    if not text.endswith(".h5ad"):
+        raise argparse.ArgumentTypeError(f"{text!r} must end in .h5ad, the format that is written")
+    return Output(text)
+
+
+def add_table(group: Group, flag: str, what: str) -> None:
+    group.add_argument(flag, type=Output, metavar="CSV", help=what)
+
+
+def add_genes(group: Group, flag: str, what: str) -> None:
+    group.add_argument(flag, **LIST, type=name_or_file, metavar="GENE", help=f"{what}: ids, symbols or @FILE")
+
+
+def add_file(main: Group) -> None:
+    main.add_argument("file", type=Input, metavar="FILE", help=FORMATS)
+    main.add_argument("--labels", type=Input, metavar="FILE", help="a sample sheet, joined by sample id, or a CLS file")
+
+
+def add_groupby(main: Group) -> None:
+    main.add_argument("--groupby", metavar="COLUMN", help="the classes (default: label)")
+
+
+def add_saved_panel(main: Group) -> None:
+    main.add_argument("--panel", required=True, type=Input, metavar="JSON", help="from select --panel")
+
+
+def add_result(main: Group) -> None:
+    main.add_argument("-o", "--output", type=Output, metavar="CSV", help="also write the result to this .csv or .tsv")
+
+
+def add_report(group: Group, what: str) -> None:
+    group.add_argument("--report", type=Output, metavar="HTML", help=f"write one page with {what}")
+
+
+def add_other_outcomes(command: Parser) -> None:
+    group = command.add_argument_group("survival or a quantity, in place of --groupby")
+    group.add_argument("--time", metavar="COLUMN", help="the time of the event or of the last follow-up")
+    group.add_argument("--event", metavar="COLUMN", help="whether the event happened: 1 and 0, dead and alive, ...")
+    group.add_argument("--event-value", **LIST, metavar="VALUE", help="what means an event, if that is not plain")
+    group.add_argument("--horizon", type=float, metavar="T", help="the time of the AUC (default: the median event)")
+    group.add_argument("--value", dest="column", metavar="COLUMN", help="a quantity to predict")
+
+
+def add_subject(group: Group) -> None:
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--subject", metavar="COLUMN", help="patients or donors (default: a column with such a name)")
+    either.add_argument("--no-subject", dest="subject", action="store_const", const=False, help="samples are unrelated")
+
+
+def add_samples(command: Parser) -> Group:
+    group = command.add_argument_group("samples")
+    group.add_argument("--classes", **LIST, metavar="CLASS", help="compare only these classes")
+    add_subject(group)
     return group
 
 
-def _add_labelled_input(command: argparse.ArgumentParser) -> None:
-    group = _add_input(command)
-    group.add_argument("--groupby", metavar="COLUMN", default="label", help="the classes (default: label)")
-    group.add_argument("--classes", nargs="+", metavar="CLASS", help="compare only these classes")
-    subject = group.add_mutually_exclusive_group()
-    subject.add_argument("--subject", metavar="COLUMN", help="patients or donors (default: a column with such a name)")
-    subject.add_argument(
-        "--no-subject", dest="subject", action="store_const", const=False, help="samples are unrelated"
-    )
-    group.add_argument("--covariates", nargs="+", metavar="COLUMN", help="remove the effect of batch, sex, age, ...")
-    kinds = ["auto", "counts", "intensities", "log", "ct", "ranks", "none"]
-    group.add_argument("--normalize", choices=kinds, default="auto", help="the kind of values (default: recognise it)")
-    group.add_argument("--mask-var", metavar="COLUMN", help="use only the genes that this boolean annotation marks")
-    command.add_argument("--seed", type=int, default=0, help="for folds and shuffles (default: 0)")
-    command.add_argument("--jobs", type=int, metavar="N", help="cores to use (default: all)")
+def add_covariates(group: Group) -> None:
+    group.add_argument("--covariates", **LIST, metavar="COLUMN", help="remove the effect of batch, sex, age, ...")
 
 
-def _add_choice(command: argparse.ArgumentParser) -> Any:
-    _add_labelled_input(command)
+def add_sample_design(command: Parser) -> None:
+    group = add_samples(command)
+    group.add_argument("--study", metavar="COLUMN", help="studies or platforms, for a panel that is to work in another")
+    group.add_argument("--clinical", **LIST, metavar="COLUMN", help="age, stage, ...: the genes are to add to these")
+    add_covariates(group)
+
+
+def add_mask(group: Group) -> None:
+    marked = "use only the genes that this boolean annotation marks, or those of @FILE"
+    group.add_argument("--mask-var", type=name_or_file, metavar="COLUMN", help=marked)
+
+
+def add_prespecified(group: Group) -> None:
+    group.add_argument("--prespecified", action="store_true", help="the listed genes were fixed without these labels")
+
+
+def add_families(group: Group, default: str) -> None:
+    what = f"leave out {', '.join(_FAMILIES)} genes, or {NONE} (default: {default})"
+    group.add_argument("--exclude-families", **LIST, choices=[*_FAMILIES, NONE], metavar="FAMILY", help=what)
+
+
+def add_choice_of_genes(command: Parser) -> Group:
     group = command.add_argument_group("choice of genes")
-    group.add_argument("--include", nargs="+", metavar="GENE", help="ids of genes that must be in the panel")
-    group.add_argument("--exclude", nargs="+", metavar="GENE", help="ids of genes that must not be")
-    prespecified = "the listed or masked genes were fixed before anyone saw these labels"
-    group.add_argument("--prespecified", action="store_true", help=prespecified)
+    add_genes(group, "--include", "must be in the panel")
+    add_genes(group, "--exclude", "must not be")
+    add_mask(group)
+    add_prespecified(group)
     group.add_argument("--candidates", choices=["limma"], help="choose among limma's significant genes (needs R)")
+    group.add_argument("--weight", metavar="NAME", help="behind a gene's distinctiveness (default: wilcoxon)")
     own = "a method's own parameter, such as radius=0.2"
-    group.add_argument("--param", type=parameter, action="append", default=[], metavar="NAME=VALUE", help=own)
+    group.add_argument("--param", type=parameter, action="append", metavar="NAME=VALUE", help=own)
     return group
 
 
-def _add_select(commands: Any) -> None:
-    command = commands.add_parser(
-        "select",
-        help="choose a panel of genes",
-        description="Choose a few genes that tell the classes apart.",
-        epilog="example: roughgenes select expr.csv --labels samples.csv --groupby disease --report report.html",
-    )
-    group = _add_choice(command)
-    group.add_argument("--method", default="panel", metavar="M", help=f"{METHODS} (default: panel)")
-    group.add_argument("--n-genes", type=size, metavar="K", help="the size of the panel (default: auto)")
-    group.add_argument("--reference", metavar="CLASS", help="the class that 'up' and 'down' refer to")
-    group = command.add_argument_group("more output")
-    group.add_argument("--scores", metavar="CSV", help="write the scores of every gene")
-    group.add_argument("--substitutes", metavar="CSV", help="write the best replacements for each panel gene")
-    group.add_argument("--panel", metavar="JSON", help="save the panel and its classifier, for predict")
-    group.add_argument("--report", metavar="HTML", help="write one page with the cross-validated accuracy and figures")
+def add_probe_design(command: Parser) -> Group:
+    group = command.add_argument_group("a probe panel for cell types")
+    group.add_argument("--max-load", type=float, metavar="SHARE", help="of any type's counts, for the whole panel")
+    group.add_argument("--min-markers", type=int, metavar="N", help="for each type")
+    group.add_argument("--min-expression", type=float, metavar="X", help="counts per 10,000, in a gene's highest type")
+    group.add_argument("--max-expression", type=float, metavar="X", help="likewise")
+    add_families(group, NONE)
+    group.add_argument("--coarse", metavar="COLUMN", help="broader types, which must be told apart as well")
+    return group
 
 
-def _add_evaluate(commands: Any) -> None:
-    command = commands.add_parser(
-        "evaluate",
-        help="estimate how well panels classify new samples",
-        description="Cross-validate methods, choosing the genes anew inside every fold.",
-        epilog="example: roughgenes evaluate data.h5ad --groupby disease --methods panel snr --n-genes 2 5 10",
-    )
-    group = _add_choice(command)
-    methods = f"{METHODS}, all (default: panel)"
-    group.add_argument("--methods", "--method", nargs="+", default=["panel"], metavar="M", help=methods)
-    group.add_argument("--n-genes", nargs="+", type=size, metavar="K", help="panel sizes (default: auto)")
-    group = command.add_argument_group("resampling")
-    classifiers = "lda, knn, svm, naive_bayes, tree (default: lda)"
-    group.add_argument("--classifiers", nargs="+", default=["lda"], metavar="C", help=classifiers)
-    group.add_argument(
-        "--cv", help="folds (default: 5 if the data allows), loo, bootstrap, or a column with train and test"
-    )
-    group.add_argument("--repeats", type=int, metavar="N", help="of the folds (default: 1) or the bootstrap (50)")
-    group.add_argument("--permutations", type=int, default=0, metavar="N", help="label shuffles for a p-value")
-    papers = "papers chooses genes on all samples first; its results are optimistic"
-    group.add_argument("--protocol", choices=["honest", "papers"], default="honest", help=papers)
-    group.add_argument("--predictions", metavar="CSV", help="write every out-of-fold prediction")
+def add_prevalence(group: Group) -> None:
+    group.add_argument("--prevalence", type=float, metavar="SHARE", help="of positives, where the test will be used")
 
 
-def _add_others(commands: Any) -> None:
-    command = commands.add_parser(
-        "predict",
-        help="classify new samples with a saved panel",
-        description="Give each sample a class, a confidence, and whether it lies in the doubtful boundary.",
-        epilog="example: roughgenes predict new.csv --panel panel.json -o calls.csv",
-    )
-    _add_input(command).add_argument("--symbols", metavar="COLUMN", help="match genes by this annotation column")
-    command.add_argument("--panel", dest="panel_file", required=True, metavar="JSON", help="from select --panel")
+def add_diagnostic_test(command: Parser) -> Group:
+    group = command.add_argument_group("a diagnostic test")
+    group.add_argument("--reference", metavar="CLASS", help="the negative class, which 'up' and 'down' refer to")
+    aim = group.add_mutually_exclusive_group()
+    aim.add_argument("--specificity", type=float, metavar="SHARE", help="set the cut-off for this, such as 0.9")
+    aim.add_argument("--sensitivity", type=float, metavar="SHARE", help="or for this")
+    add_prevalence(group)
+    housekeeping = group.add_mutually_exclusive_group()
+    add_genes(housekeeping, "--reference-genes", "your own housekeeping genes")
+    housekeeping.add_argument("--n-reference", type=int, metavar="N", help="or choose so many (default: 12 or more)")
+    return group
+
+
+def add_tables_of_a_test(group: Group) -> None:
+    add_table(group, "--by-study", "the metrics of each study")
+    add_table(group, "--by-subject", "the metrics with each subject counted once")
+    add_table(group, "--confusion", "the counts by true and predicted class")
+    add_table(group, "--decision-curve", "the net benefit of acting on the predicted risk")
+    group.add_argument("--thresholds", **LIST, type=float, metavar="RISK", help="of that curve (default: 0.01 to 0.99)")
+
+
+def add_matching(command: Parser) -> Group:
+    group = command.add_argument_group("finding the panel's genes")
+    group.add_argument("--symbols", metavar="COLUMN", help="match genes by this annotation column")
+    group.add_argument("--gene-map", type=Input, metavar="FILE", help="two columns: the new ids and the panel's")
+    return group
+
+
+def add_new_samples(command: Parser) -> Group:
+    group = command.add_argument_group("another cohort or platform")
+    group.add_argument("--adapt", choices=["cohort"], help="put the samples on a scale of their own; reads no labels")
+    group.add_argument("--study", metavar="COLUMN", help="each sample's study, or the name of a training study")
     outliers = "for samples far outside the training range (default: error)"
-    command.add_argument("--outliers", choices=["error", "skip"], default="error", help=outliers)
-
-    command = commands.add_parser(
-        "inspect",
-        help="find samples that may be mislabelled",
-        description="List the samples that lie among another class; dependency across radii goes to standard error.",
-    )
-    _add_labelled_input(command)
-    command.add_argument("--radii", nargs="+", type=float, metavar="R", help="default: six, taken from the data")
-    command.add_argument("--reducts", metavar="CSV", help="write the disjoint reducts at each radius")
-
-    commands.add_parser("demo", help="choose genes from the bundled Golub leukaemia set")
-    commands.add_parser("setup-r", help="install the R package")
-    command = commands.add_parser("rscript", help="run an R script with the R package ready")
-    command.add_argument("script", metavar="SCRIPT")
-    command.add_argument("script_arguments", nargs=argparse.REMAINDER, metavar="...")
+    group.add_argument("--outliers", choices=["error", "skip"], help=outliers)
+    missing = "for panel genes that the file lacks (default: error)"
+    add_matching(command).add_argument("--missing", choices=["error", "drop"], help=missing)
+    return group
 
 
-def parser() -> argparse.ArgumentParser:
-    main = _Parser(prog="roughgenes", description="Find the few genes that tell classes of samples apart.")
-    main.add_argument("--version", action="version", version=f"roughgenes {__version__}")
-    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_add_select, _add_evaluate, _add_others):
-        add(commands)
-    return main
+def add_layout(command: Parser) -> Group:
+    group = command.add_argument_group("reading the file", "Most files need none of these. An error names the one.")
+    where = "keep only these samples; repeat it for more values or columns"
+    group.add_argument("--where", action="append", type=assignment, metavar="COLUMN=VALUE", help=where)
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of an xlsx file")
+    group.add_argument("--genes-in", choices=["rows", "columns"], help="if the file does not show it")
+    group.add_argument("--ids", metavar="COLUMN", help="the column that identifies the rows")
+    group.add_argument("--annotation", **LIST, metavar="NAME", help="rows or columns of numbers that are no values")
+    group.add_argument("--values", **LIST, metavar="NAME", help="rows or columns that are values, such as '*_TPM'")
+    long = "the columns of a table with a row for each measurement"
+    group.add_argument("--long", nargs=3, metavar=("SAMPLE", "GENE", "VALUE"), help=long)
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where no number shows it")
+    return group
 
 
-def _same_file(first: Path, second: Path) -> bool:
-    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+def add_layer(group: Group) -> None:
+    group.add_argument("--layer", metavar="NAME", help="the layer of an h5ad file")
 
 
-def check_outputs(arguments: argparse.Namespace) -> None:
-    """Before any work: each output must have a place of its own."""
-    inputs, outputs = (
-        [Path(path) for name in names if (path := getattr(arguments, name, None))] for names in (_INPUTS, _OUTPUTS)
-    )
-    for index, path in enumerate(outputs):
-        if any(_same_file(path, source) or source.resolve() in path.resolve().parents for source in inputs):
-            raise ValueError(f"{path} is an input and is not overwritten. Choose another name.")
-        if any(_same_file(path, other) for other in outputs[:index]):
-            raise ValueError(f"{path} is named for two outputs. Give each its own file.")
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise ValueError(f"{path} cannot be written: {'it is a' if path.is_dir() else 'there is no such'} folder.")
+def add_reading(command: Parser, *, ranks: bool = False) -> None:
+    group = add_layout(command)
+    add_layer(group)
+    group.add_argument("--backed", action="store_true", help="leave an h5ad or zarr matrix on disk")
+    kinds = [*_KINDS, "ranks", NONE] if ranks else [*_KINDS, NONE]
+    what = f"the kind of values: {', '.join(kinds)} (default: auto, which recognises it)"
+    group.add_argument("--normalize", choices=kinds, metavar="KIND", help=what)
+
+
+def add_running(command: Parser) -> None:
+    group = command.add_argument_group("running")
+    group.add_argument("--seed", dest="random_state", type=int, metavar="N", help="for folds and shuffles (default: 0)")
+    group.add_argument("--jobs", dest="n_jobs", type=int, metavar="N", help="cores to use (default: all)")

@@ -1,0 +1,132 @@
+"""The commands that choose genes."""
+
+import logging
+import sys
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import roughgenes as rg
+
+from .._anndata.records import EVALUATION, SELECTION
+from .._anndata.selection import one_action
+from .._core.checks import check_choice
+from .._core.options import option
+from ._combinations import CUT_OFF
+from ._inputs import DEFAULT_GROUPBY, Options, given, keywords, outcome, read
+from ._outputs import aligned, write_tables
+
+_AT_THE_EVEN_CUT_OFF = ["predictions", "recall", "subject_calls"]
+_DESCRIPTION_WIDTH = 48
+log = logging.getLogger("roughgenes")
+
+
+def _method_parameters(options: Options) -> Options:
+    """Those that have a flag of their own, and those of --param."""
+    shared = rg.selectors.Selector().get_params()
+    own = sorted({name for kind in rg.selectors.METHODS.values() for name in kind().get_params() if name not in shared})
+    parameters = given(options, own)
+    for name, value in options.get("param", []):
+        check_choice(option("param"), name, own)
+        if name in parameters:
+            raise ValueError(f"The parameter {name!r} is given twice.")
+        parameters[name] = value
+    return parameters
+
+
+def _name_the_positive_class(params: Mapping[str, Any], options: Options) -> None:
+    """The first class by name, such as "cancer", is often not the one that a cut-off is to take for negative."""
+    if options.keys() & CUT_OFF and "reference" not in options and "reference" in params:
+        negative = params["reference"]
+        log.warning("warning: %r counts as the negative class. %s names another.", negative, option("reference"))
+
+
+@one_action()
+def select(options: Options) -> pd.DataFrame:
+    adata = read(options)
+
+    def of_selection(function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(adata, *arguments, **keywords(function, options))
+
+    rg.tl.select(adata, outcome(options), **(keywords(rg.tl.select, options) | _method_parameters(options)))
+    table = rg.get.panel(adata).reset_index()
+    log.info("Panel of %d: %s.", len(table), adata.uns[SELECTION]["stop_reason"])
+    write_tables(
+        options,
+        scores=lambda: adata.var.rename_axis("gene").reset_index(allow_duplicates=True),
+        substitutes=lambda: of_selection(rg.get.substitutes),
+        class_loads=lambda: of_selection(rg.get.load),
+        confused_pairs=lambda: of_selection(rg.get.confused_pairs),
+    )
+    # The report comes first: the panel and the gene table then need no folds of their own.
+    if "report" in options:
+        options.setdefault("title", f"A gene panel for {Path(options['file']).name}")
+        of_selection(rg.report, options["report"])
+    if "panel" in options:
+        of_selection(rg.Panel.from_adata).save(options["panel"])
+    write_tables(options, gene_table=lambda: of_selection(rg.get.gene_table).reset_index())
+    _name_the_positive_class(adata.uns[SELECTION]["params"], options)
+    return table
+
+
+def evaluate(options: Options) -> pd.DataFrame:
+    adata = read(options)
+
+    def of_evaluation(function: Callable[..., pd.DataFrame], **more: Any) -> Callable[[], pd.DataFrame]:
+        return cache(lambda: function(adata, **(keywords(function, options) | more)))
+
+    rg.tl.evaluate(adata, outcome(options), **(keywords(rg.tl.evaluate, options) | _method_parameters(options)))
+    metrics = of_evaluation(rg.get.metrics)
+    kept_calls = {"prevalence": None} if "keep_cut_off" in options else {}
+    write_tables(
+        options,
+        metrics=metrics,
+        by_study=of_evaluation(rg.get.metrics, by="study"),
+        by_subject=of_evaluation(rg.get.metrics, by="subject"),
+        confusion=of_evaluation(rg.get.confusion, **kept_calls),
+        decision_curve=of_evaluation(rg.get.decision_curve),
+        predictions=of_evaluation(rg.get.predictions),
+        comparison=of_evaluation(rg.get.comparison),
+        frequency=of_evaluation(rg.get.frequency),
+        recall=of_evaluation(rg.get.recall),
+        subject_calls=of_evaluation(rg.get.subject_calls),
+    )
+    if not options.keys() & CUT_OFF:
+        return rg.get.evaluation(adata)
+    result = metrics()  # the summary knows no cut-off, and would be taken for that of this test
+    _name_the_positive_class(adata.uns[EVALUATION]["params"], options)
+    for name in given(options, _AT_THE_EVEN_CUT_OFF):
+        log.warning("warning: The calls of %s are those without a cut-off: each class counts alike.", option(name))
+    return result
+
+
+def markers(options: Options) -> pd.DataFrame:
+    adata = read(options)
+    rg.tl.markers(adata, options.get("groupby", DEFAULT_GROUPBY), **keywords(rg.tl.markers, options))
+    write_tables(options, gates=lambda: rg.get.gates(adata))
+    return rg.get.markers(adata)
+
+
+def inspect(options: Options) -> pd.DataFrame:
+    adata = read(options)
+    rg.tl.rough_view(adata, options.get("groupby", DEFAULT_GROUPBY), **keywords(rg.tl.rough_view, options))
+    write_tables(options, reducts=lambda: rg.get.reducts(adata))
+    print(aligned(rg.get.rough_view(adata)), end="\n\n", file=sys.stderr)
+    return rg.get.boundary(adata).reset_index()
+
+
+def demo(_: Options) -> None:
+    adata = rg.datasets.golub()
+    print(f"Golub leukaemia set: {adata.n_obs} samples x {adata.n_vars:,} genes, ALL against AML\n", flush=True)
+    rg.tl.select(adata, "label")
+    table = rg.get.panel(adata).join(adata.var["description"].astype(str).str[:_DESCRIPTION_WIDTH]).reset_index()
+    print(aligned(table[["gene", "snr", "higher_in", "description"]]))
+    rg.tl.evaluate(adata, "label")
+    row = rg.get.evaluation(adata).iloc[0]
+    print(
+        f"\nBalanced accuracy, with the genes chosen anew in each of five folds: {row.balanced_accuracy:.2f} "
+        f"(95% interval {row.balanced_accuracy_low:.2f} to {row.balanced_accuracy_high:.2f})"
+    )

@@ -1,0 +1,109 @@
+"""From the options as they were typed to the library's data and arguments."""
+
+import inspect
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+import roughgenes as rg
+
+from .._anndata.columns import names_list, obs_column
+from .._anndata.options import Groupby
+from .._core.checks import check_choice
+from .._core.options import option
+from .._data.levels import factorize
+from ._arguments import NONE
+from ._paths import Input
+
+#: Those that were given, under their names in Python.
+Options = dict[str, Any]
+
+DEFAULT_GROUPBY = "label"
+_NAMING_COLUMNS = ["time", "event", "column", "subject", "study", "clinical", "covariates", "coarse", "within", "cv"]
+_LISTING_GENES = ["include", "exclude", "reference_genes", "genes"]
+log = logging.getLogger("roughgenes")
+
+
+def given(options: Options, names: Iterable[str]) -> Options:
+    return {name: options[name] for name in names if name in options}
+
+
+def keywords(function: Callable[..., Any], options: Options) -> Options:
+    """The options that this function takes by keyword."""
+    parameters = inspect.signature(function).parameters.values()
+    return given(options, [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY])
+
+
+def _genes_of(word: str, may_be_picked: bool) -> list[str]:
+    """A gene, or those of a file."""
+    if not isinstance(word, Input):
+        return [word]
+    from ..io.gene_lists import read_genes  # the parsers are slow to load
+
+    return read_genes(word, may_be_picked=may_be_picked)
+
+
+def as_in_python(options: Options) -> Options:
+    """With the files of genes read, and None for the word."""
+    plain = dict(options)
+    is_prespecified = "prespecified" in options
+    for name, words in given(options, _LISTING_GENES).items():
+        may_be_picked = is_prespecified or name != "include"
+        plain[name] = [gene for word in words for gene in _genes_of(word, may_be_picked)]
+    if isinstance(options.get("mask_var"), Input):
+        plain["mask_var"] = _genes_of(options["mask_var"], is_prespecified)
+    if "signatures" in options:
+        from ..io.gene_lists import read_signatures
+
+        plain["signatures"] = read_signatures(options["signatures"], may_be_picked=is_prespecified)
+    if "gene_map" in options:
+        from ..io.gene_lists import read_gene_map
+
+        plain["gene_map"] = read_gene_map(options["gene_map"])
+    if options.get("normalize") == NONE:
+        plain["normalize"] = None
+    if "exclude_families" in options:
+        plain["exclude_families"] = [family for family in options["exclude_families"] if family != NONE] or None
+    return plain
+
+
+def outcome(options: Options) -> Groupby:
+    if "time" in options:
+        return rg.Survival(options["time"], options["event"], **keywords(rg.Survival, options))
+    if "column" in options:
+        return rg.Continuous(options["column"])
+    return options.get("groupby", DEFAULT_GROUPBY)
+
+
+def _kept(adata: AnnData, conditions: list[tuple[str, str]]) -> AnnData:
+    """The samples that have, in each column named, one of the values named for it."""
+    is_kept = np.ones(adata.n_obs, bool)
+    for column in dict(conditions):
+        codes, levels = factorize(obs_column(adata, column, "where"))
+        wanted = [value for name, value in conditions if name == column]
+        for value in wanted:
+            check_choice(f"value of {column!r}:", value, levels)
+        is_kept &= np.isin(codes, [levels.index(value) for value in wanted])
+    if not is_kept.any():
+        raise ValueError(f"No sample meets every {option('where')}.")
+    log.info("%s keeps %d of %d samples.", option("where"), is_kept.sum(), adata.n_obs)
+    return adata[is_kept].to_memory() if adata.isbacked else adata[is_kept].copy()
+
+
+def read(options: Options, more_columns: Iterable[str] = ()) -> AnnData:
+    """The file with its labels. Columns of samples that an option names are never read as genes."""
+    conditions = options.get("where", [])
+    layout = keywords(rg.read, options)
+    # Beside a sample sheet, a row with the name of a quantity is a gene: CRP may be both.
+    inner = None if "labels" in options else options.get("time", options.get("column"))
+    layout.setdefault("groupby", inner or DEFAULT_GROUPBY)
+    adata = rg.read(options["file"], options.get("labels"), **layout)
+    named = [name for value in given(options, _NAMING_COLUMNS).values() for name in names_list(value)]
+    named += [*dict(conditions), *more_columns]
+    if among_genes := [name for name in named if name not in adata.obs and name in adata.var_names]:
+        layout["annotation"] = [*layout.get("annotation", []), *among_genes]
+        adata = rg.read(options["file"], options.get("labels"), **layout)
+    return _kept(adata, conditions) if conditions else adata

@@ -1,0 +1,77 @@
+"""The commands that take a saved panel."""
+
+import logging
+
+import pandas as pd
+from anndata import AnnData
+
+import roughgenes as rg
+
+from .._anndata.columns import names_list
+from .._core.options import option
+from ._inputs import DEFAULT_GROUPBY, Options, keywords, outcome, read
+from ._outputs import write_tables
+
+log = logging.getLogger("roughgenes")
+
+
+def _panel_and_samples(options: Options) -> tuple[rg.Panel, AnnData]:
+    panel = rg.Panel.load(options["panel"])
+    training = panel.provenance.get("selection", {})
+    return panel, read(options, [*names_list(training.get("clinical")), *names_list(training.get("study"))])
+
+
+def predict(options: Options) -> pd.DataFrame:
+    panel, adata = _panel_and_samples(options)
+    return panel.predict(adata, **keywords(panel.predict, options)).reset_index()
+
+
+def _required(table: pd.DataFrame | None, complaint: str) -> pd.DataFrame:
+    if table is None:
+        raise ValueError(complaint)
+    return table
+
+
+def validate(options: Options) -> pd.DataFrame:
+    panel, adata = _panel_and_samples(options)
+    validation = panel.validate(adata, outcome(options), **keywords(panel.validate, options))
+    one_study = f"{option('by_study')} needs samples of several studies, in the column of {option('study')}."
+    no_subjects = f"{option('by_subject')} needs classes, and several samples of a {option('subject')}."
+    write_tables(
+        options,
+        predictions=lambda: validation.samples.reset_index(),
+        by_study=lambda: _required(validation.by_study, one_study),
+        by_subject=lambda: _required(validation.by_subject, no_subjects),
+        confusion=lambda: validation.confusion.stack().reset_index(name="count"),  # in the form of evaluate's
+        decision_curve=lambda: validation.decision_curve(options.get("thresholds")),
+    )
+    if "report" in options:
+        rg.report(validation, options["report"], title=options.get("title"))
+    return validation
+
+
+def _save(panel: rg.Panel, options: Options) -> None:
+    panel.save(options["output"])
+    log.info("%r.", panel)
+
+
+def recalibrate(options: Options) -> None:
+    panel, bridge = _panel_and_samples(options)
+    groupby = options.get("groupby", DEFAULT_GROUPBY)
+    _save(panel.recalibrate(bridge, groupby, **keywords(panel.recalibrate, options)), options)
+
+
+def drop(options: Options) -> None:
+    _save(rg.Panel.load(options["panel"]).drop(options["genes"]), options)
+
+
+def show(options: Options) -> pd.DataFrame | str:
+    panel = rg.Panel.load(options["panel"])
+    if "formula" in options:
+        return panel.formula(**keywords(panel.formula, options))
+    log.info("%r.", panel)
+    terms = panel.coefficients.reset_index()
+    name = terms.columns[0]
+    terms.insert(1, "role", terms[name].isin(panel.genes).map({True: "panel gene", False: "other term"}))
+    reference = pd.DataFrame({name: panel.reference_genes, "role": "reference gene"})
+    return pd.concat([terms, reference], ignore_index=True) if len(reference) else terms

@@ -1,0 +1,368 @@
+"""The commands with their options and help. The first group of each holds the few options that most runs need."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from .. import __version__, _registry
+from . import _arguments as shared
+from ._arguments import LIST, Group, Parser, add_table
+from ._paths import Input, Output
+
+_METHODS = ", ".join(_registry.METHODS)
+_CLASSIFIERS = "lda, logistic, elastic_net, knn, svm, naive_bayes, tree"
+
+
+def _add_labelled_file(main: Group) -> None:
+    shared.add_file(main)
+    shared.add_groupby(main)
+
+
+def _add_title(group: Group) -> None:
+    group.add_argument("--title", metavar="TEXT", help="of the report")
+
+
+def _add_new_panel(main: Group) -> None:
+    main.add_argument("-o", "--output", required=True, type=Output, metavar="JSON", help="the new panel")
+
+
+def _add_new_data(main: Group) -> None:
+    main.add_argument("-o", "--output", required=True, type=shared.h5ad_output, metavar="H5AD", help="the new file")
+
+
+def _add_rule(group: Group) -> None:
+    what = "for several probes of one gene (default: auto, which sums counts and else keeps the highest)"
+    group.add_argument("--rule", choices=["auto", "highest", "sum"], help=what)
+
+
+def _select(command: Parser, main: Group) -> None:
+    _add_labelled_file(main)
+    main.add_argument("--n-genes", type=shared.size, metavar="K", help="the size of the panel (default: auto)")
+    shared.add_result(main)
+    main.add_argument("--panel", type=Output, metavar="JSON", help="save the panel and its model, for predict")
+    shared.add_report(main, "the cross-validated accuracy and figures")
+    shared.add_other_outcomes(command)
+    shared.add_sample_design(command)
+    shared.add_diagnostic_test(command)
+    shared.add_choice_of_genes(command).add_argument("--method", metavar="M", help=f"{_METHODS} (default: panel)")
+    probes = shared.add_probe_design(command)
+    add_table(probes, "--class-loads", "write the share of each type's counts that the panel takes")
+    add_table(probes, "--confused-pairs", "write the pairs of types that the panel leaves close together")
+    probes.add_argument("--below", type=float, metavar="SD", help="how close, in standard deviations (default: 4)")
+    more = command.add_argument_group("more to write")
+    add_table(more, "--gene-table", "the genes as a paper lists them: fold changes, coefficients, ...")
+    add_table(more, "--scores", "the scores of every gene")
+    add_table(more, "--substitutes", "the best replacements for each panel gene")
+    more.add_argument("--n-substitutes", type=int, metavar="N", help="for each gene (default: 3)")
+    _add_title(more)
+    more.add_argument("--repeats", dest="n_repeats", type=int, metavar="N", help="of the report's folds")
+    shared.add_reading(command, ranks=True)
+    shared.add_running(command)
+
+
+def _evaluate(command: Parser, main: Group) -> None:
+    _add_labelled_file(main)
+    main.add_argument("--n-genes", **LIST, type=shared.size, metavar="K", help="panel sizes (default: auto)")
+    methods = f"{_METHODS}; or on every gene: all, elastic_net (default: panel)"
+    main.add_argument("--methods", "--method", **LIST, metavar="M", help=methods)
+    shared.add_result(main)
+    add_table(main, "--metrics", "write sensitivity, specificity, predictive values, ... with intervals")
+    shared.add_other_outcomes(command)
+    shared.add_sample_design(command)
+    keep = "let --prevalence change the predictive values, but not the calls"
+    shared.add_diagnostic_test(command).add_argument("--keep-cut-off", action="store_true", help=keep)
+    signatures = "fixed lists to test on the same folds: files of genes, or GMT"
+    shared.add_choice_of_genes(command).add_argument(
+        "--signatures", **LIST, type=Input, metavar="FILE", help=signatures
+    )
+    thin = "test on this share of the counts, as a spatial assay finds"
+    shared.add_probe_design(command).add_argument("--thin", type=float, metavar="SHARE", help=thin)
+    _add_resampling(command)
+    more = command.add_argument_group("more to write")
+    add_table(more, "--predictions", "every out-of-fold prediction, with its score")
+    add_table(more, "--comparison", "the paired differences between methods")
+    more.add_argument("--metric", choices=["balanced_accuracy", "auc"], help="of those differences, for classes")
+    add_table(more, "--frequency", "how often each gene was chosen")
+    add_table(more, "--recall", "the share of each class that was called correctly")
+    add_table(more, "--subject-calls", "one call for each donor, by the vote of its cells")
+    shared.add_tables_of_a_test(more)
+    shared.add_reading(command, ranks=True)
+    shared.add_running(command)
+
+
+def _add_resampling(command: Parser) -> None:
+    group = command.add_argument_group("resampling")
+    group.add_argument("--classifiers", **LIST, metavar="C", help=f"{_CLASSIFIERS} (default: lda)")
+    cv = "folds, loo, bootstrap, or a column with train and test (default: 5, or one --study left out at a time)"
+    group.add_argument("--cv", type=shared.folds, help=cv)
+    repeats = "of the folds (default: 1) or the bootstrap (50)"
+    group.add_argument("--repeats", dest="n_repeats", type=int, metavar="N", help=repeats)
+    group.add_argument("--permutations", dest="n_permutations", type=int, metavar="N", help="shuffles for a p-value")
+    papers = "papers chooses genes on all samples first; its results are optimistic"
+    group.add_argument("--protocol", choices=["honest", "papers"], help=papers)
+
+
+def _markers(command: Parser, main: Group) -> None:
+    _add_labelled_file(main)
+    main.add_argument("--n-genes", type=shared.size, metavar="K", help="for each type (default: auto, at most 4)")
+    shared.add_result(main)
+    add_table(main, "--gates", "write a gate for each type, with its purity and yield")
+    shared.add_samples(command)
+    group = command.add_argument_group("choice of genes")
+    group.add_argument("--beta", type=float, metavar="B", help="below 1 favours purity, above 1 yield (default: 1)")
+    shared.add_families(group, "ribosomal mitochondrial")
+    shared.add_mask(group)
+    shared.add_prespecified(group)
+    shared.add_reading(command)
+    shared.add_running(command)
+
+
+def _inspect(command: Parser, main: Group) -> None:
+    _add_labelled_file(main)
+    shared.add_result(main)
+    shared.add_covariates(shared.add_samples(command))
+    group = command.add_argument_group("reducts")
+    add_table(group, "--reducts", "write the disjoint reducts at each radius")
+    group.add_argument("--radii", **LIST, type=float, metavar="R", help="default: six, taken from the data")
+    group.add_argument("--n-reducts", type=int, metavar="N", help="at most so many at each radius (default: 3)")
+    group.add_argument("--n-candidates", type=int, metavar="N", help="made from so many genes (default: 100)")
+    shared.add_mask(group)
+    shared.add_reading(command, ranks=True)
+    shared.add_running(command)
+
+
+def _add_times(group: Group) -> None:
+    group.add_argument("--times", **LIST, type=float, metavar="T", help="give the chance of no event by these times")
+
+
+def _predict(command: Parser, main: Group) -> None:
+    shared.add_file(main)
+    shared.add_saved_panel(main)
+    shared.add_result(main)
+    shared.add_new_samples(command)
+    group = command.add_argument_group("survival")
+    _add_times(group)
+    group.add_argument("--baseline", metavar="STUDY", help="take the survival curve of this training study")
+    shared.add_reading(command)
+
+
+def _validate(command: Parser, main: Group) -> None:
+    _add_labelled_file(main)
+    shared.add_saved_panel(main)
+    shared.add_result(main)
+    shared.add_report(main, "the metrics, figures and formula")
+    shared.add_other_outcomes(command)
+    group = command.add_argument_group("samples")
+    shared.add_prevalence(group)
+    shared.add_subject(group)
+    shared.add_new_samples(command)
+    more = command.add_argument_group("more to write")
+    add_table(more, "--predictions", "each sample's outcome and prediction, or why it was left out")
+    shared.add_tables_of_a_test(more)
+    _add_title(more)
+    shared.add_reading(command)
+
+
+def _recalibrate(command: Parser, main: Group) -> None:
+    _add_labelled_file(main)
+    shared.add_saved_panel(main)
+    _add_new_panel(main)
+    shared.add_matching(command)
+    shared.add_reading(command)
+
+
+def _drop(_: Parser, main: Group) -> None:
+    main.add_argument("genes", nargs="+", type=shared.name_or_file, metavar="GENE", help="ids, symbols or @FILE")
+    shared.add_saved_panel(main)
+    _add_new_panel(main)
+
+
+def _show(command: Parser, main: Group) -> None:
+    shared.add_saved_panel(main)
+    main.add_argument("--formula", action="store_true", help="give the whole calculation instead, as text")
+    main.add_argument("-o", "--output", type=Output, metavar="FILE", help="also write the result to this file")
+    group = command.add_argument_group("the formula")
+    group.add_argument("--study", metavar="NAME", help="for the values of this training study (default: the first)")
+    _add_times(group)
+
+
+def _join(command: Parser, main: Group) -> None:
+    main.add_argument("files", nargs="+", type=Input, metavar="FILE", help=f"one for each study: {shared.FORMATS}")
+    main.add_argument("--labels", **LIST, type=Input, metavar="FILE", help="a sample sheet for each, or one for all")
+    main.add_argument("--names", **LIST, metavar="NAME", help="of the studies (default: those of the files)")
+    _add_new_data(main)
+    group = command.add_argument_group("joining")
+    group.add_argument("--by", metavar="WHAT", help="id, symbol or an annotation column (default: id or symbol)")
+    _add_rule(group)
+    group.add_argument("--key-added", metavar="COLUMN", help="the new column of studies (default: study)")
+    _add_inner_labels(shared.add_layout(command))
+
+
+def _add_inner_labels(group: Group) -> None:
+    group.add_argument("--groupby", metavar="NAME", help="a row or column of labels inside the file (default: label)")
+
+
+def _pseudobulk(command: Parser, main: Group) -> None:
+    shared.add_file(main)
+    main.add_argument("--subject", required=True, metavar="COLUMN", help="the donors")
+    main.add_argument("--within", **LIST, metavar="COLUMN", help="keep these apart, such as cell type and condition")
+    main.add_argument("--min-cells", type=int, metavar="N", help="leave out sums of fewer cells (default: 10)")
+    _add_new_data(main)
+    shared.add_reading(command)
+
+
+def _convert(command: Parser, main: Group) -> None:
+    shared.add_file(main)
+    _add_new_data(main)
+    group = command.add_argument_group("on the way")
+    collapse = "one column for each gene: by symbol, id or an annotation column"
+    group.add_argument("--collapse", metavar="BY", help=collapse)
+    _add_rule(group)
+    group.add_argument("--impute", choices=["mean", "knn", "lowest"], help="fill gaps; lowest if they mean undetected")
+    group.add_argument("--n-neighbors", type=int, metavar="N", help="for knn (default: 10)")
+    shared.add_layer(group)
+    _add_inner_labels(shared.add_layout(command))
+
+
+def _rscript(_: Parser, main: Group) -> None:
+    main.add_argument("script", metavar="SCRIPT")
+    main.add_argument("script_arguments", nargs=argparse.REMAINDER, metavar="...")
+
+
+class Command(NamedTuple):
+    module: str  # has a function of the command's name
+    summary: str
+    add_options: Callable[[Parser, Group], None] = lambda *_: None
+    usage: str = ""
+    example: str = ""
+
+
+COMMANDS = {
+    "select": Command(
+        "_choosing",
+        "choose a panel of genes for classes, survival or a quantity",
+        _select,
+        "FILE",
+        "expr.csv --labels samples.csv --groupby disease --panel panel.json --report report.html",
+    ),
+    "evaluate": Command(
+        "_choosing",
+        "estimate how well panels predict, choosing the genes anew in each fold",
+        _evaluate,
+        "FILE",
+        "data.h5ad --groupby disease --methods panel snr --n-genes 2 5 10",
+    ),
+    "predict": Command(
+        "_panels",
+        "give each new sample a call and a score, with a saved panel",
+        _predict,
+        "FILE --panel JSON",
+        "new.csv --panel panel.json -o calls.csv",
+    ),
+    "validate": Command(
+        "_panels",
+        "measure a saved panel on labelled samples that it has never seen",
+        _validate,
+        "FILE --panel JSON",
+        "cohort.h5ad --groupby disease --panel panel.json --report validation.html",
+    ),
+    "markers": Command(
+        "_choosing",
+        "find the markers and a gate of each cell type",
+        _markers,
+        "FILE",
+        "cells.h5ad --groupby cell_type -o markers.csv --gates gates.csv",
+    ),
+    "show": Command(
+        "_panels",
+        "list a saved panel's genes and coefficients, or its formula",
+        _show,
+        "--panel JSON",
+        "--panel panel.json --formula",
+    ),
+    "recalibrate": Command(
+        "_panels",
+        "move a saved panel to another platform, with a few labelled samples",
+        _recalibrate,
+        "FILE --panel JSON -o JSON",
+        "bridge.h5ad --groupby disease --panel panel.json -o moved.json",
+    ),
+    "drop": Command(
+        "_panels",
+        "take genes that an assay cannot measure out of a saved panel",
+        _drop,
+        "GENE [GENE ...] --panel JSON -o JSON",
+        "CST3 --panel panel.json -o smaller.json",
+    ),
+    "join": Command(
+        "_preparing",
+        "put several studies into one file, on their common genes",
+        _join,
+        "FILE [FILE ...] -o H5AD",
+        "berlin.csv oslo.csv --labels berlin_samples.csv oslo_samples.csv -o studies.h5ad",
+    ),
+    "pseudobulk": Command(
+        "_preparing",
+        "sum each donor's cells",
+        _pseudobulk,
+        "FILE --subject COLUMN -o H5AD",
+        "cells.h5ad --subject donor --within cell_type -o donors.h5ad",
+    ),
+    "convert": Command(
+        "_preparing",
+        "write a file as h5ad; collapse probes to genes, or fill gaps",
+        _convert,
+        "FILE -o H5AD",
+        "probes.csv --labels samples.csv --collapse symbol -o genes.h5ad",
+    ),
+    "inspect": Command(
+        "_choosing",
+        "list the samples that lie among another class, and may be mislabelled",
+        _inspect,
+        "FILE",
+        "data.h5ad --groupby disease",
+    ),
+    "demo": Command("_choosing", "choose genes from the bundled Golub leukaemia set"),
+    "setup-r": Command("_r", "install the R package"),
+    "rscript": Command("_r", "run an R script with the R package ready", _rscript),
+}
+
+
+class _Parser(Parser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _add_command(commands: Any, name: str, is_asked_for: bool) -> None:
+    entry = COMMANDS[name]
+    command = commands.add_parser(
+        name,
+        help=entry.summary,
+        description=f"{entry.summary[0].upper()}{entry.summary[1:]}.",
+        argument_default=argparse.SUPPRESS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
+    )
+    if not is_asked_for:
+        return
+    main = command.add_argument_group("the usual options")
+    entry.add_options(command, main)
+    if entry.usage:
+        command.usage = f"%(prog)s {entry.usage} [options]"
+        command.description += f"\n\nexample: roughgenes {name} {entry.example}"
+        main.add_argument("-q", "--quiet", action="store_true", help="no notes, only warnings and errors")
+    main.add_argument("-h", "--help", action="help", help="show this help")
+
+
+def parser(words: Sequence[str]) -> Parser:
+    """Only the commands among these words get their options, which keeps --help quick."""
+    main = _Parser(
+        prog="roughgenes",
+        description="Find the few genes that tell classes of samples apart.",
+        epilog="Start with: roughgenes demo. For a command's options: roughgenes COMMAND --help",
+    )
+    main.add_argument("--version", action="version", version=f"roughgenes {__version__}")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        _add_command(commands, name, name in words)
+    return main

@@ -1,0 +1,300 @@
+"""The command line gives what Python gives, with options that differ from their defaults."""
+
+import io
+import json
+import shlex
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.io import mmwrite
+from simulated import annotated, counts, logs
+
+import roughgenes as rg
+from roughgenes.cli import main
+from roughgenes.io import write_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def patients(seed, n=80):
+    rng = np.random.default_rng(seed)
+    X, y = logs(seed, n=n, p=120, effect=1.0)
+    X += logs(0, p=120)[0].mean(0) - X.mean(0)
+    columns = {
+        "age": 50 + 5 * X[:, 8] + rng.normal(size=n),
+        "site": np.where(np.arange(n) < n // 2, "north", "south"),
+        "months": rng.exponential(20 * np.exp(X[:, 7].mean() - X[:, 7])).round(2) + 0.1,
+        "status": rng.choice([1, 2], n, p=[0.2, 0.8]),
+        "owner": [f"{code}-{place // 4}" for place, code in enumerate(y)],
+    }
+    adata = annotated(X, y, **columns)
+    adata.obs_names = [f"s{seed}_{place}" for place in range(n)]
+    return adata
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(adata, name):
+    adata.write_h5ad(name)
+    return adata
+
+
+@pytest.fixture
+def train():
+    return saved(patients(0), "train.h5ad")
+
+
+@pytest.fixture
+def new():
+    return saved(patients(1), "new.h5ad")
+
+
+@pytest.fixture
+def panel(train):
+    panel = rg.Panel.from_adata(rg.tl.select(train, "label", n_genes=4, copy=True))
+    panel.save("panel.json")
+    return panel
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        assert main(shlex.split(line)) == status
+        out, err = capsys.readouterr()
+        return err if status else out
+
+    return run
+
+
+def text(table):
+    write_table(table, stream := io.StringIO(), index=False)
+    return stream.getvalue()
+
+
+def assert_written(**tables):
+    for name, table in tables.items():
+        assert len(table)
+        assert Path(name).read_text() == text(table), name
+
+
+def test_a_diagnostic_evaluation(train, run):
+    Path("known.txt").write_text("g2\ng3\n")
+    out = run(
+        "evaluate train.h5ad --n-genes 2 --cv 2 --seed 3 --clinical age --study site --subject owner "
+        "--reference class1 --classifiers logistic --signatures known.txt --specificity 0.8 --prevalence 0.1 "
+        "--by-study studies --comparison pairs --metric auc --decision-curve curve --thresholds 0.1 0.3 "
+        "--subject-calls votes --frequency often --recall recall"
+    )
+    options = {"clinical": "age", "study": "site", "subject": "owner", "reference": "class1", "random_state": 3}
+    options |= {"classifiers": "logistic", "signatures": {"known": ["g2", "g3"]}}
+    rg.tl.evaluate(train, "label", n_genes=2, cv=2, **options)
+    assert out == text(rg.get.metrics(train, specificity=0.8, prevalence=0.1))
+    assert_written(
+        studies=rg.get.metrics(train, specificity=0.8, prevalence=0.1, by="study"),
+        pairs=rg.get.comparison(train, metric="auc"),
+        curve=rg.get.decision_curve(train, prevalence=0.1, thresholds=[0.1, 0.3]),
+        votes=rg.get.subject_calls(train),
+        often=rg.get.frequency(train),
+        recall=rg.get.recall(train),
+    )
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_the_confusion_is_at_the_cut_off_of_the_metrics(train, run, keep):
+    flag = "--keep-cut-off" if keep else ""
+    out = run(f"evaluate train.h5ad --n-genes 2 --prevalence 0.05 {flag} --confusion counts --n-reference 0")
+    rg.tl.evaluate(train, "label", n_genes=2, n_reference=0)
+    assert out == text(metrics := rg.get.metrics(train, prevalence=0.05, keep_cut_off=keep))
+    found = pd.read_csv("counts").set_index(["label", "predicted"]).loc["class1", "count"]
+    assert found["class1"] / found.sum() == pytest.approx(metrics.set_index("metric").loc["sensitivity", "estimate"])
+
+
+def test_a_locked_panel_and_its_validation(train, new, run):
+    aim = {"sensitivity": 0.9, "reference_genes": ["g50", "g51"]}
+    run(
+        "select train.h5ad --n-genes 3 --clinical age --reference class1 --sensitivity 0.9 "
+        "--reference-genes g50 --reference-genes g51 --panel panel.json --gene-table genes"
+    )
+    rg.tl.select(train, "label", n_genes=3, clinical="age", reference="class1")
+    panel = rg.Panel.from_adata(train, **aim)
+    assert Path("panel.json").read_text() == panel.to_json()
+    assert run("show --panel panel.json --formula") == panel.formula() + "\n"
+    shown = pd.read_csv(io.StringIO(run("show --panel panel.json")), index_col="term")
+    assert shown.index[shown["role"] == "reference gene"].tolist() == ["g50", "g51"]
+    assert shown["coefficient"].dropna().to_dict() == pytest.approx(panel.coefficients["coefficient"].to_dict())
+    out = run(
+        "validate new.h5ad --panel panel.json --prevalence 0.2 --subject owner --study site --by-study studies "
+        "--by-subject subjects --predictions samples --decision-curve curve --thresholds 0.2 --confusion counts"
+    )
+    validation = panel.validate(new, "label", prevalence=0.2, subject="owner", study="site")
+    assert out == text(validation)
+    assert_written(
+        genes=rg.get.gene_table(train, reference_genes=aim["reference_genes"]).reset_index(),
+        studies=validation.by_study,
+        subjects=validation.by_subject,
+        samples=validation.samples.reset_index(),
+        curve=validation.decision_curve([0.2]),
+    )
+    calls = validation.samples.value_counts(["label", "predicted"])
+    assert pd.read_csv("counts").set_index(["label", "predicted"])["count"].to_dict() == calls.to_dict()
+
+
+def test_survival(train, new, run):
+    flags = "--time months --event status --event-value 2 --horizon 9"
+    death = rg.Survival("months", "status", event_value=2, horizon=9.0)
+    out = run(f"evaluate train.h5ad {flags} --n-genes 2")
+    assert out == text(rg.get.evaluation(rg.tl.evaluate(train, death, n_genes=2, copy=True)))
+    run(f"select train.h5ad {flags} --n-genes 2 --study site --panel panel.json")
+    panel = rg.Panel.from_adata(rg.tl.select(train, death, n_genes=2, study="site", copy=True))
+    out = run("predict new.h5ad --panel panel.json --times 5 10 --baseline south --adapt cohort")
+    assert out == text(panel.predict(new, times=[5, 10], baseline="south", adapt="cohort").reset_index())
+    assert run(f"validate new.h5ad {flags} --panel panel.json") == text(panel.validate(new, death))
+    out = run("show --panel panel.json --formula --study south --times 7")
+    assert out == panel.formula(study="south", times=[7]) + "\n"
+
+
+@pytest.mark.parametrize("in_rows", [False, True])
+@pytest.mark.parametrize(("flags", "outcome"), [("--value g7", None), ("--time g7 --event g8", "g8")])
+def test_an_outcome_inside_the_table_is_never_a_gene(train, run, in_rows, flags, outcome):
+    table = train.to_df()
+    table["g8"] = table["g8"].gt(table["g8"].median()).astype(int)
+    (table.T if in_rows else table).to_csv("table.csv")
+    run(f"select table.csv {flags} --clinical g9 --n-genes 2 --scores scores")
+    assert set(train.var_names) - set(pd.read_csv("scores")["gene"]) == {"g7", "g9", outcome} - {None}
+
+
+def test_a_gene_with_the_name_of_the_sheets_quantity_stays(train, run):
+    train.to_df().T.to_csv("table.csv")
+    train.obs.rename(columns={"age": "g8"}).to_csv("sheet.csv")
+    assert (
+        pd.read_csv(io.StringIO(run("select table.csv --labels sheet.csv --value g8 --n-genes 1")))["gene"][0] == "g8"
+    )
+
+
+def test_another_platform(panel, new, run):
+    new = new[:, new.var_names != panel.genes[0]].copy()
+    new.X = 2 * new.X + 1
+    gene_map = {f"probe{place}": gene for place, gene in enumerate(new.var_names)}
+    new.var_names = list(gene_map)
+    saved(new, "new.h5ad")
+    pd.Series(gene_map).to_csv("map.csv")
+    out = run("predict new.h5ad --panel panel.json --gene-map map.csv --missing drop --adapt cohort --normalize log")
+    expected = panel.predict(new, gene_map=gene_map, missing="drop", adapt="cohort", normalize="log")
+    assert out == text(expected.reset_index())
+    run(f"drop {panel.genes[0]} --panel panel.json -o smaller.json")
+    run("recalibrate new.h5ad --where site=south --gene-map map.csv --panel smaller.json -o moved.json")
+    moved = panel.drop(panel.genes[0]).recalibrate(new[new.obs["site"] == "south"], "label", gene_map=gene_map)
+    assert json.loads(Path("moved.json").read_text()) == json.loads(moved.to_json())
+
+
+@pytest.fixture
+def cells():
+    X, y = counts(n=240, p=150, k=4, n_signal=16, level=0.5)
+    cells = annotated(sparse.csr_matrix(X), y, donor=[f"d{place // 40}" for place in range(240)], broad=y // 2)
+    cells.var_names = ["RPL3", *cells.var_names[1:]]
+    return saved(cells, "cells.h5ad")
+
+
+def test_markers_from_a_10x_folder(cells, run):
+    Path("10x").mkdir()
+    mmwrite("10x/matrix.mtx", cells.X.T)
+    Path("10x/barcodes.tsv").write_text("\n".join(cells.obs_names))
+    Path("10x/genes.tsv").write_text("\n".join(f"id_{gene}\t{gene}" for gene in cells.var_names))
+    cells.obs.to_csv("types.csv")
+    out = run("markers 10x --labels types.csv --n-genes 4 --beta 0.5 --exclude-families none --gates gates")
+    rg.tl.markers(cells, "label", n_genes=4, beta=0.5, exclude_families=None)
+    assert "RPL3" in out
+    assert out == text(rg.get.markers(cells))
+    assert_written(gates=rg.get.gates(cells))
+    assert "is an input" in run("markers 10x/matrix.mtx --labels types.csv -o 10x/genes.tsv", 1)
+
+
+def test_a_probe_panel(cells, run):
+    design = {"n_genes": 8, "max_load": 0.15, "min_markers": 1, "min_expression": 50, "max_expression": 800}
+    design |= {"exclude_families": "ribosomal", "coarse": "broad"}
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in design.items())
+    out = run(f"select cells.h5ad --backed {flags} --class-loads loads --confused-pairs pairs --below 9")
+    rg.tl.select(cells, "label", **design)
+    assert pd.read_csv(io.StringIO(out))["gene"].tolist() == rg.get.panel(cells).index.tolist()
+    assert pd.read_csv("loads")["load"].tolist() == pytest.approx(rg.get.load(cells)["load"].tolist())
+    assert pd.read_csv("pairs")["other"].tolist() == rg.get.confused_pairs(cells, below=9)["other"].tolist()
+    rg.tl.evaluate(cells, "label", thin=0.3, **design)
+    assert run(f"evaluate cells.h5ad {flags} --thin 0.3") == text(rg.get.evaluation(cells))
+
+
+def assert_same_data(name, expected):
+    found = ad.read_h5ad(name)
+    pd.testing.assert_frame_equal(found.to_df(), expected.to_df(), check_index_type=False, check_column_type=False)
+    assert found.obs.astype(str).to_dict() == expected.obs.astype(str).to_dict()
+
+
+def test_pseudobulk_join_and_convert(cells, train, run):
+    run(
+        "pseudobulk cells.h5ad --subject donor --within label --min-cells 3 --where donor=d1 --where donor=d2 -o a.h5ad"
+    )
+    two_donors = cells[cells.obs["donor"].isin(["d1", "d2"])]
+    assert_same_data("a.h5ad", rg.pp.pseudobulk(two_donors, "donor", within="label", min_cells=3))
+    run("join train.h5ad cells.h5ad --names first second --key-added lab --by id -o b.h5ad")
+    assert_same_data("b.h5ad", rg.pp.join_studies({"first": train, "second": cells}, by="id", key_added="lab"))
+    train.var["symbol"] = [f"G{place // 2}" for place in range(train.n_vars)]
+    train.X[0, 0] = np.nan
+    saved(train, "probes.h5ad")
+    run("convert probes.h5ad --impute lowest --collapse symbol --rule sum -o c.h5ad")
+    assert_same_data("c.h5ad", rg.pp.collapse_genes(rg.pp.impute(train, method="lowest", copy=True), rule="sum"))
+
+
+def test_a_long_table_of_ct_values(train, run):
+    table = (35 - train.to_df()).round(3).stack().rename_axis(["well", "target"]).reset_index(name="reading")
+    table.to_csv("long.csv", index=False)
+    train.obs.to_csv("sheet.csv")
+    out = run("select long.csv --labels sheet.csv --long well target reading --decimal . --normalize ct --n-genes 3")
+    adata = rg.read("long.csv", "sheet.csv", long=["well", "target", "reading"], decimal=".")
+    assert out == text(rg.get.panel(rg.tl.select(adata, "label", normalize="ct", n_genes=3, copy=True)).reset_index())
+
+
+def test_genes_that_select_has_picked_are_not_tested_on_the_same_samples(train, run):
+    run("select train.h5ad --n-genes 3 -o genes.csv --gene-table table.csv")
+    run("markers train.h5ad -o markers.csv")
+    for flags in ["--signatures genes.csv", "--include @table.csv", "--mask-var @markers.csv"]:
+        assert "--prespecified" in run(f"evaluate train.h5ad {flags}", 1)
+    assert "genes," in run("evaluate train.h5ad --n-genes 2 --signatures genes.csv --prespecified")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("select train.h5ad --specificity 0.9", "--specificity needs --panel or --report"),
+        ("select train.h5ad --time months", "--time needs --event"),
+        ("select train.h5ad --value age --groupby label", "--groupby and --value each name an outcome"),
+        ("select train.h5ad --value weight", "--value weight is not a column"),
+        ("select train.h5ad --where site=east", "'north', 'south'"),
+        ("select train.h5ad --max-load 0.1 --param max_load=0.2", "given twice"),
+        ("select train.h5ad --exclude @panel.json --scores panel.json", "is an input"),
+        ("select train.h5ad --n-genes 2 --scores a.csv --panel old.csv --reference-genes nowhere", "not in the data"),
+        ("evaluate train.h5ad --value age --n-genes 2 --predictions old.csv --recall b.csv", "is of classes"),
+        ("evaluate train.h5ad --cv loo --repeats 2", "--repeats 2 needs"),
+        ("validate new.h5ad --panel panel.json --predictions old.csv --by-study b.csv", "several studies"),
+        ("drop g0 --panel panel.json -o panel.json", "is an input"),
+        ("join train.h5ad new.h5ad -o new.h5ad", "is an input"),
+        ("join train.h5ad train.h5ad -o both.h5ad", "--names"),
+    ],
+)
+def test_a_failure_leaves_every_file_as_it_was(panel, new, run, line, message, tmp_path):
+    Path("old.csv").write_text("precious")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in run(f"{line} -q", 1)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_cut_off_without_a_reference_names_the_negative_class(train, capsys):
+    main(shlex.split("evaluate train.h5ad -q --n-genes 2 --prevalence 0.1 --predictions calls.csv"))
+    notes = capsys.readouterr().err
+    assert "'class0' counts as the negative class" in notes
+    assert "--predictions are those without a cut-off" in notes
