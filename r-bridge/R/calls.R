@@ -7,40 +7,41 @@ run_tool <- function(name, x, options, assay) {
   assay <- chosen_assay(x, assay, options[["layer"]])
   options$layer <- if (assay != "X") assay # X is how Python's main matrix is called in R
   options$copy <- NULL
-  changes <- call_python(name, options, object_parts(named$x, assay, options$groupby))
-  list(x = with_changes(named$x, changes), returned = changes$returned)
+  run_on_parts(name, named$x, options, object_parts(named$x, assay, options[["groupby"]]))
+}
+
+run_on_parts <- function(name, x, options, parts) {
+  parts$genes <- with_stand_ins(parts$genes, container(x)$genes(x))
+  parts$samples <- with_stand_ins(parts$samples, container(x)$samples(x))
+  changes <- call_python(name, options, parts)
+  list(x = with_changes(x, changes), returned = changes$returned)
+}
+
+# Python moves a user's column aside if a result has its name, so it must also know of those that it cannot hold.
+with_stand_ins <- function(columns, table) {
+  unseen <- setdiff(names(table), c(names(columns), names(plain_columns(table)), ""))
+  replace(columns, unseen, list(rep(NA, nrow(table))))
+}
+
+# The columns that Python has moved aside, as R had them.
+with_originals <- function(columns, table) {
+  before <- sub("_original(_1)*$", "", names(columns))
+  for (moved in which(before != names(columns) & before %in% names(table))) columns[[moved]] <- table[[before[moved]]]
+  columns
 }
 
 with_changes <- function(x, changes) {
   kind <- container(x)
   metadata <- as.list(kind$metadata(x))
-  is_repeat <- any(setdiff(names(changes$results), SOURCES) %in% names(metadata))
   if (length(changes$genes)) {
-    genes <- sparing_own_columns(changes$genes, kind$genes(x), names(metadata[[SOURCES]]), "gene")
+    genes <- with_originals(changes$genes, kind$genes(x))
     unnamed <- is.null(rownames(shaped(x))) && !inherits(x, "matrix_with_results")
     if (unnamed && is.null(kind$genes(x)[[ROW_NUMBER]])) genes[[ROW_NUMBER]] <- seq_len(nrow(x))
     x <- kind$set_genes(x, genes)
   }
-  if (length(changes$samples)) {
-    ours <- if (is_repeat) names(changes$samples)
-    x <- kind$set_samples(x, sparing_own_columns(changes$samples, kind$samples(x), ours, "sample"))
-  }
+  if (length(changes$samples)) x <- kind$set_samples(x, with_originals(changes$samples, kind$samples(x)))
   metadata[names(changes$results)] <- lapply(changes$results, structure, class = "roughgenes_result")
   kind$set_metadata(x, metadata)
-}
-
-# A column of the user's that has the name of a result moves aside. `ours` are those that an earlier call wrote.
-sparing_own_columns <- function(columns, table, ours, side) {
-  for (name in setdiff(intersect(names(columns), names(table)), ours)) {
-    aside <- unused_name(paste0(name, "_original"), c(names(table), names(columns)))
-    columns[[aside]] <- table[[name]]
-    warning(
-      "Your ", side, " column '", name, "' is now '", aside, "', since a result has that name. ",
-      "With key_added, results get other names.",
-      call. = FALSE
-    )
-  }
-  columns
 }
 
 unused_name <- function(name, taken) rev(make.unique(c(unique(taken), name), "_"))[1]
@@ -59,22 +60,24 @@ with_results <- function(x, assay = NULL) {
 # Stored results name the assay that they came from; one made in Python on X names none.
 result_assays <- function(x, key) {
   recorded <- intersect(recorded_assays(x), container(x)$assay_names(x))
-  of_selection <- stored_result(x, "select", key)$params$layer
-  union(chosen_assay(x, NULL, preferred = c(of_selection, "X", recorded, "logcounts")), recorded)
+  of_key <- c(stored_result(x, "select", key)$params$layer, stored_result(x, "evaluate", key)$params$layer)
+  union(chosen_assay(x, NULL, preferred = c(of_key, "X", recorded, "logcounts")), recorded)
 }
 
 # A stored table can be read without the `values`, which may lie on disk.
 read_results <- function(name, x, options, values = TRUE) {
+  if (is_validation(x)) return(read_validation(name, x, options))
   x <- with_results(x, options[["assay"]])
   options$assay <- NULL
-  options <- python_options(options, x)
-  call_python(name, options, object_parts(x, if (values) result_assays(x, options[["key"]]) else character()))
+  named <- name_sample_options(x, python_options(options, x))
+  assays <- if (values) result_assays(x, options[["key"]]) else character()
+  call_python(name, named$options, object_parts(named$x, assays))
 }
 
 # The classes of a stored result as levels of a factor, in the order in which table() would show the user's labels.
 class_levels <- function(x, tool, key) {
   params <- stored_result(x, tool, key)$params
-  if (is.null(params$classes)) return(NULL)
+  if (is.null(params[["classes"]])) return(NULL)
   union(setdiff(levels(as.factor(sample_columns(x)[[params$groupby]])), NA), params$classes)
 }
 

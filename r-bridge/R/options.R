@@ -1,7 +1,12 @@
 # Options go to Python as they are, but for what the two languages write differently.
 
-GENE_OPTIONS <- c("genes", "include", "exclude", "mask_var")
-SAMPLE_OPTIONS <- c(groupby = "label", subject = "subject", covariates = "covariate", cv = "part")
+GENE_OPTIONS <- c("genes", "include", "exclude", "mask_var", "reference_genes")
+# Those that name columns of the sample annotation, and what a column is called if its values are given instead.
+SAMPLE_OPTIONS <- c(
+  groupby = "label", subject = "subject", study = "study", cv = "part", coarse = "coarse",
+  covariates = "covariate", clinical = "clinical", within = "within", annotate = "annotation"
+)
+SEVERAL_COLUMNS <- c("covariates", "clinical", "within", "annotate")
 
 snake_case <- function(names) {
   humps <- grepl("^[a-z]", names)
@@ -39,6 +44,25 @@ gene_option <- function(genes, x, name) {
   if (is.factor(genes)) as.character(genes) else genes
 }
 
+# A named vector or list, or a table of two columns.
+as_map <- function(pairs, name) {
+  if (length(dim(pairs)) == 2 && ncol(pairs) == 2) {
+    pairs <- structure(as.character(pairs[, 2, drop = TRUE]), names = as.character(pairs[, 1, drop = TRUE]))
+  }
+  if (is.null(names(pairs)) || !is.null(dim(pairs)) || any(lengths(pairs) != 1)) {
+    fail(name, " must be a vector with names, or a table of two columns.")
+  }
+  values <- as.character(unlist(pairs))
+  is_known <- !is.na(values) & !is.na(names(pairs))
+  list(keys = I(names(pairs)[is_known]), values = I(values[is_known]))
+}
+
+# As against the name of a column, or a label for each sample.
+maps_classes <- function(coarse, x) {
+  has_own_names <- !is.null(names(coarse)) && !any(names(coarse) %in% colnames(shaped(x)))
+  length(dim(coarse)) == 2 || has_own_names && !anyDuplicated(names(coarse))
+}
+
 python_options <- function(options, x = NULL) {
   if (sum(nzchar(names(options))) < length(options)) fail("Options need names, as in n_genes = 5.")
   names(options) <- snake_case(names(options))
@@ -46,6 +70,14 @@ python_options <- function(options, x = NULL) {
   for (name in intersect(GENE_OPTIONS, names(options))) {
     options[name] <- list(gene_option(options[[name]], x, name))
   }
+  if (is.list(options[["signatures"]])) {
+    options$signatures <- lapply(options$signatures, function(genes) I(gene_option(genes, x, "signatures")))
+  } else if (!is.null(options[["signatures"]])) {
+    options$signatures <- I(gene_option(options$signatures, x, "signatures"))
+  }
+  if (!is.null(options[["gene_map"]])) options$gene_map <- as_map(options$gene_map, "gene_map")
+  if (maps_classes(options[["coarse"]], x)) options$coarse <- as_map(options$coarse, "coarse")
+  if (!is.null(options[["thresholds"]])) options$thresholds <- I(options$thresholds)
   classes <- names(options) %in% c("classes", "reference") & vapply(options, is.logical, NA)
   options[classes] <- lapply(options[classes], as.character)
   if (is.list(options[["cv"]])) {
@@ -72,16 +104,17 @@ row_ids <- function(table, ids, option) {
 }
 
 # The columns that an option gives by value, in the order of the samples; or NULL if it names columns.
-given_columns <- function(value, option, x) {
+given_columns <- function(value, option, x, name = SAMPLE_OPTIONS[[option]]) {
   n <- ncol(shaped(x))
   ids <- colnames(shaped(x))
-  if (option == "cv" && (is.list(value) || length(value) == 1)) return(NULL)
+  if (option %in% c("cv", "coarse") && (is.list(value) || length(value) == 1)) return(NULL)
+  takes_several <- option %in% SEVERAL_COLUMNS
   are_names <- is.character(value) && is.null(dim(value)) &&
-    (length(value) == 1 || option == "covariates" && (length(value) < n || all(value %in% names(sample_columns(x)))))
+    (length(value) == 1 || takes_several && (length(value) < n || all(value %in% names(sample_columns(x)))))
   if (is.null(value) || isFALSE(value) || are_names) return(NULL)
   has_rows <- length(dim(value)) == 2
-  is_table <- option == "covariates" && (is.list(value) || has_rows)
-  columns <- if (is_table) named_columns(value) else structure(list(value), names = SAMPLE_OPTIONS[[option]])
+  is_table <- takes_several && (is.list(value) || has_rows)
+  columns <- if (is_table) named_columns(value, name) else structure(list(value), names = name)
   of_rows <- if (has_rows) row_ids(value, ids, option)
   plain <- lapply(plain_columns(columns), function(column) {
     unname(in_order_of(ids, column, option, "sample", if (has_rows) of_rows else names(column)))
@@ -97,25 +130,32 @@ given_columns <- function(value, option, x) {
 }
 
 # Each vector of a list keeps its own names, which as.data.frame() would drop.
-named_columns <- function(table) {
+named_columns <- function(table, otherwise) {
   if (length(dim(table)) == 2) return(as.data.frame(table))
   names <- names(table) %||% character(length(table))
-  structure(table, names = make.unique(ifelse(nzchar(names), names, "covariate"), "_"))
+  structure(table, names = make.unique(ifelse(nzchar(names), names, otherwise), "_"))
 }
 
 # Python takes names of columns only. Vectors become columns that travel with the object, for later calls.
+as_column_names <- function(x, value, option, ...) {
+  columns <- given_columns(value, option, x, ...)
+  if (is.null(columns)) return(list(x = x, names = value))
+  samples <- sample_columns(x)
+  names(columns) <- vapply(names(columns), function(name) {
+    same <- names(samples)[vapply(samples, function(column) identical(unname(column), columns[[name]]), NA)]
+    known <- c(intersect(name, same), same[option == "groupby" | startsWith(as.character(same), name)])
+    c(known, unused_name(name, names(samples)))[1]
+  }, "")
+  list(x = with_given(x, columns[setdiff(names(columns), names(samples))]), names = names(columns))
+}
+
 name_sample_options <- function(x, options) {
   for (option in intersect(names(SAMPLE_OPTIONS), names(options))) {
-    columns <- given_columns(options[[option]], option, x)
-    if (is.null(columns)) next
-    samples <- sample_columns(x)
-    names(columns) <- vapply(names(columns), function(name) {
-      same <- vapply(samples, function(column) identical(unname(column), columns[[name]]), NA)
-      known <- names(samples)[same & (option == "groupby" | startsWith(as.character(names(samples)), name))]
-      c(known, unused_name(name, names(samples)))[1]
-    }, "")
-    options[[option]] <- names(columns)
-    x <- with_given(x, columns[setdiff(names(columns), names(samples))])
+    value <- options[[option]]
+    if (option == "groupby" && is.null(options[["classes"]])) value <- as_outcome(value, x)
+    named <- if (is_outcome(value)) name_outcome(x, value) else as_column_names(x, value, option)
+    options[option] <- list(named$names)
+    x <- named$x
   }
   list(x = x, options = options)
 }

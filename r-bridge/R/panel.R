@@ -3,26 +3,40 @@ as_panel <- function(described) {
   structure(replace(described, names, lapply(described[names], as.character)), class = "genePanel")
 }
 
+check_panel <- function(panel) {
+  if (!inherits(panel, "genePanel")) fail("panel must come from genePanel(); got a ", class(panel)[1], ".")
+}
+
+# `name` is a method of Python's Panel, such as "panel.save".
+call_panel <- function(name, panel, options = list(), parts = list()) {
+  check_panel(panel)
+  call_python(name, c(list(json = panel$json), options), parts)
+}
+
 #' A panel for the next cohort
 #'
-#' `genePanel` trains a classifier on the chosen genes. Its confidence and boundary are learned by cross-validation,
-#' with the genes chosen anew in each fold, so pass the object with all its genes. An assay needs to measure only the
-#' panel's `genes` and `reference_genes`, by which each sample's brightness or depth is removed.
+#' `genePanel` trains a model on the chosen genes. Its confidence and cut-off are learned by cross-validation, with the
+#' genes chosen anew in each fold, so pass the object with all its genes. An assay needs to measure only the panel's
+#' `genes` and `reference_genes`, by which each sample's brightness or depth is removed.
 #'
 #' `savePanel` writes the readable JSON file that Python and the command line share. `saveRDS` works too.
 #'
 #' @param x The result of [selectGenes()].
-#' @param ... Named options. For `genePanel`: `key`, which was given as `key_added`, and `n_reference`. For `predict`:
-#'   `symbols`, a column of gene symbols to match by, and `outliers = "skip"`, which gives `NA` instead of an error for
-#'   samples far outside the training range.
-#' @param object,panel A `genePanel`.
-#' @param newdata Any class that [selectGenes()] takes, or one sample as a named vector. Genes are matched by id, in
-#'   any order, or else by symbol.
-#' @param assay The assay of `newdata`; by default the one with the name of the training assay.
+#' @param ... Named options:
+#' * `specificity`, `sensitivity`: with two classes, lock the cut-off that is expected to give one of these, such as
+#'   0.9, in new samples.
+#' * `prevalence`: the share of positives where the test will be used. Scores and probabilities are then for that
+#'   share, and not for a half.
+#' * `n_reference`: how many reference genes to take; by default 12, or more where so few would add noise. 0 leaves
+#'   brightness and depth as they are.
+#' * `reference_genes`: your laboratory's own housekeeping genes, to serve instead.
+#' * `key`: what was given to [selectGenes()] as `key_added`.
+#' * `n_jobs`: threads; by default every core.
+#' @param panel A `genePanel`.
 #' @param file The path of the JSON file.
-#' @return `genePanel` and `loadPanel`: a list with `genes`, `reference_genes`, `classes` and `provenance`.
-#'   `predict`: a data.frame by sample with the `predicted` class, a factor with the levels of the training labels;
-#'   its calibrated `confidence`; and `boundary`, which is true where the call should not be trusted.
+#' @return `genePanel` and `loadPanel`: a list with `genes`, `reference_genes`, `classes` (none for survival or a
+#'   quantity), the `kind` of values that it takes, and its `provenance`. `savePanel`: `file`, invisibly.
+#' @seealso [predict.genePanel()], [validatePanel()], [coef.genePanel()], [recalibratePanel()]
 #' @examples
 #' se <- exampleData("golub")
 #' train <- seq(1, ncol(se), 2)
@@ -38,24 +52,9 @@ genePanel <- function(x, ...) {
 }
 
 #' @rdname genePanel
-#' @importFrom stats predict
-#' @export
-predict.genePanel <- function(object, newdata, ..., assay = NULL) {
-  x <- as_container(if (is.numeric(newdata) && is.null(dim(newdata))) as.matrix(newdata) else newdata, assay)
-  options <- python_options(list(json = object$json, ...))
-  like_training <- c(object$provenance$selection$layer, if (object$kind == "counts") "counts" else "logcounts")
-  assay <- chosen_assay(x, assay, options[["layer"]], like_training)
-  options$layer <- NULL
-  parts <- object_parts(x, assay)
-  parts$metadata <- list() # a panel has no use for stored results
-  with_levels(call_python("panel.predict", options, parts), object$provenance$levels)
-}
-
-#' @rdname genePanel
 #' @export
 savePanel <- function(panel, file) {
-  if (!inherits(panel, "genePanel")) fail("panel must come from genePanel(); got a ", class(panel)[1], ".")
-  call_python("panel.save", list(json = panel$json, path = path.expand(file)))
+  call_panel("panel.save", panel, list(path = path.expand(file)))
   invisible(file)
 }
 
@@ -63,9 +62,113 @@ savePanel <- function(panel, file) {
 #' @export
 loadPanel <- function(file) as_panel(call_python("Panel.load", list(path = file)))
 
+#' What is in a panel
+#'
+#' The score is the intercept plus each coefficient times its normalised gene or clinical term. It is the log-odds of
+#' the positive class, the log of the hazard ratio, or the predicted quantity. `panelFormula` gives the whole
+#' calculation, from the measured values on, as spreadsheet cells with a worked sample.
+#'
+#' @param object,panel A [genePanel()].
+#' @param ... Not used.
+#' @param study For a panel of several studies, the one whose values the formula takes; by default the first.
+#' @param times For survival, when to give it; by default at three round times.
+#' @return `coef`: a named vector, which starts with `(Intercept)`; for more than two classes, a matrix with a column
+#'   for each. `summary`: a list to print, with the table of `coefficients` and the `estimates` of its accuracy.
+#'   `panelFormula`: lines of text, to print or to pass to `writeLines`.
+#' @examples
+#' panel <- genePanel(selectGenes(exampleData("golub"), "label", n_genes = 2))
+#' coef(panel)
+#' summary(panel)
+#' panelFormula(panel)
+#' @importFrom stats coef
+#' @export
+coef.genePanel <- function(object, ...) {
+  table <- call_panel("panel.coefficients", object)
+  weights <- as.matrix(table[startsWith(names(table), "coefficient")])
+  terms <- table[["term"]] %||% rownames(table)
+  dimnames(weights) <- list(c(terms[-length(terms)], "(Intercept)"), sub("^coefficient_", "", colnames(weights)))
+  weights <- weights[c(nrow(weights), seq_len(nrow(weights) - 1)), , drop = FALSE]
+  if (ncol(weights) == 1) weights[, 1] else weights[, in_level_order(object), drop = FALSE]
+}
+
+in_level_order <- function(panel) intersect(c(panel$provenance$levels, panel$classes), panel$classes)
+
+#' @rdname coef.genePanel
+#' @export
+summary.genePanel <- function(object, ...) {
+  provenance <- object$provenance
+  estimates <- unlist(provenance[grep("^(cross_validated|expected)_", names(provenance))])
+  contents <- list(panel = object, coefficients = call_panel("panel.coefficients", object), estimates = estimates)
+  structure(contents, class = "summary.genePanel")
+}
+
+#' @rdname coef.genePanel
+#' @export
+panelFormula <- function(panel, study = NULL, times = NULL) {
+  text <- call_panel("panel.formula", panel, list(study = study, times = times))
+  structure(strsplit(text, "\n", fixed = TRUE)[[1]], class = "panelFormula")
+}
+
 #' @export
 print.genePanel <- function(x, ...) {
   lines <- c(x$summary, paste("Genes:", toString(x$genes)), paste("Reference genes:", toString(x$reference_genes)))
   writeLines(strwrap(lines, exdent = 2))
   invisible(x)
 }
+
+#' @export
+print.summary.genePanel <- function(x, digits = 3, ...) {
+  print(x$panel)
+  cat("\nCoefficients of the normalised values:\n")
+  print(x$coefficients, digits = digits)
+  provenance <- x$panel$provenance
+  aim <- unlist(provenance$cut_off_for)
+  writeLines(strwrap(exdent = 2, c(
+    "",
+    if (length(x$panel$classes) == 2) paste("Negative class:", provenance$selection$reference),
+    if (length(aim)) paste("Cut-off for", paste(names(aim), aim, collapse = " and ")),
+    sprintf("%s: %s", gsub("_", " ", names(x$estimates)), signif(as.numeric(x$estimates), digits)),
+    if (isTRUE(nzchar(provenance$warning))) paste("Warning:", provenance$warning)
+  )))
+  invisible(x)
+}
+
+#' @export
+print.panelFormula <- function(x, ...) {
+  writeLines(x)
+  invisible(x)
+}
+
+#' A panel for another platform or assay
+#'
+#' `recalibratePanel` moves a panel to another platform or laboratory, from a few labelled samples that were measured
+#' there. Each gene gets that platform's level, and all share one gain. The new panel calls single samples.
+#' `dropGenes` gives a panel without some genes, for an assay that cannot measure them; a warning states the cost.
+#'
+#' @inheritParams predict.genePanel
+#' @param bridge At least four samples, better ten, in any mix of classes, in any class that [selectGenes()] takes. Do
+#'   not count them in a later validation.
+#' @param groupby Their classes, as the name of a column or a vector. Survival and quantities need none, but a bridge
+#'   that is like the training samples.
+#' @param ... Named options: `symbols`, `gene_map` and `normalize`, as in [predict.genePanel()].
+#' @param assay The assay of `bridge`.
+#' @param genes Ids or symbols of genes of the panel. Their weight goes to the genes that vary with them.
+#' @return A new [genePanel()].
+#' @examples
+#' se <- exampleData("chiaretti")
+#' panel <- genePanel(selectGenes(se[, 1:50], "label", n_genes = 5))
+#' elsewhere <- 1.5 * SummarizedExperiment::assay(se)[, 51:79] - 2
+#' moved <- recalibratePanel(panel, elsewhere[, 1:10], se$label[51:60])
+#' table(se$label[61:79], predict(moved, elsewhere[, 11:29], type = "class"))
+#' dropGenes(panel, panel$genes[5])
+#' @export
+recalibratePanel <- function(panel, bridge, groupby = NULL, ..., assay = NULL) {
+  check_panel(panel)
+  options <- c(if (length(panel$classes)) list(groupby = groupby), list(...))
+  new <- new_samples(panel, bridge, options, assay)
+  as_panel(call_panel("panel.recalibrate", panel, new$options, new$parts))
+}
+
+#' @rdname recalibratePanel
+#' @export
+dropGenes <- function(panel, genes) as_panel(call_panel("panel.drop", panel, list(genes = as.character(genes))))

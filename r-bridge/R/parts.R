@@ -40,7 +40,7 @@ sample_columns <- function(x) {
 # Python would call logical classes "True" and "False", which equal nothing in R.
 with_spelled_labels <- function(samples, groupby, results) {
   recorded <- lapply(results, function(record) if ("TRUE" %in% record$params$classes) record$params$groupby)
-  for (name in intersect(c(groupby, unlist(recorded)), names(samples))) {
+  for (name in intersect(c(if (is.character(groupby)) groupby, unlist(recorded)), names(samples))) {
     if (is.logical(samples[[name]])) samples[[name]] <- factor(samples[[name]])
   }
   samples

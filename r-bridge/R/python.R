@@ -126,10 +126,9 @@ call_python <- function(name, options, parts = list()) {
   force(parts)
   outcome <- getOption("roughgenes.entry")(name, parts, options)
   for (note in outcome$notes) {
-    text <- in_r_words(note$text)
-    if (note$kind == "warning") warning(text, call. = FALSE) else message(text)
+    if (note$kind == "warning") warning(note$text, call. = FALSE) else message(note$text)
   }
   if (is.null(outcome) || isTRUE(outcome$interrupted)) pass_on_interrupt()
-  if (!is.null(outcome$error)) fail(in_r_words(outcome$error))
+  if (!is.null(outcome$error)) fail(outcome$error)
   outcome$value
 }

@@ -11,14 +11,14 @@ dependency(x, groupby, genes, ..., assay = NULL, copy = FALSE)
 \code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
 earlier call made of a matrix.}
 
-\item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
+\item{groupby}{The outcome: the name of a column of the sample annotation, or a vector with a value for each
 sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
-names its \code{Idents}.}
+names its \code{Idents}. For survival and quantities, see \code{\link[=survivalOutcome]{survivalOutcome()}}.}
 
 \item{genes}{Ids, row numbers, a logical vector, or the name of a logical column such as \code{"reduct"}.}
 
 \item{...}{Named options: \code{radius} on min-max scaled values, by default taken from the data, and \code{classes},
-\code{subject}, \code{normalize} and \code{key_added} as in \code{\link[=selectGenes]{selectGenes()}}.}
+\code{subject}, \code{covariates}, \code{normalize}, \code{key_added}, \code{n_jobs} and \code{random_state} as in \code{\link[=selectGenes]{selectGenes()}}.}
 
 \item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
 default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}

@@ -2,7 +2,7 @@
 % Please edit documentation in R/tools.R
 \name{evaluateGenes}
 \alias{evaluateGenes}
-\title{Estimate how well panels classify new samples}
+\title{Estimate how well panels do on new samples}
 \usage{
 evaluateGenes(x, groupby, ..., assay = NULL)
 }
@@ -11,28 +11,37 @@ evaluateGenes(x, groupby, ..., assay = NULL)
 \code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
 earlier call made of a matrix.}
 
-\item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
+\item{groupby}{The outcome: the name of a column of the sample annotation, or a vector with a value for each
 sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
-names its \code{Idents}.}
+names its \code{Idents}. For survival and quantities, see \code{\link[=survivalOutcome]{survivalOutcome()}}.}
 
-\item{...}{Named options: those of \code{\link[=selectGenes]{selectGenes()}}, and
-\describe{
-\item{\code{methods}}{Names of methods, or \code{"all"} for no selection. A named list gives each its own parameters:
-\code{list(wide = list(method = "nrs", radius = 0.3), plain = "snr")}.}
-\item{\code{n_genes}}{One or several sizes; \code{NA} lets the method choose.}
-\item{\code{classifiers}}{\code{"lda"} (the default), \code{"knn"}, \code{"svm"}, \code{"naive_bayes"}, \code{"tree"}.}
-\item{\code{cv}}{A number of folds, \code{"loo"}, \code{"bootstrap"}, a column or vector of \code{"train"} and \code{"test"}, or a list of
-\code{list(train, test)} sample numbers.}
-\item{\code{n_repeats}, \code{n_permutations}}{Repeats of the folds; shuffles of the labels for a p-value.}
-\item{\code{protocol}}{\code{"papers"} chooses the genes on all samples first, and marks the results as optimistic.}
+\item{...}{Named options:
+\itemize{
+\item \code{methods}: names of methods, \code{"all"} for no selection, or \code{"elastic_net"} on all genes to compare with. A named
+list gives each its own parameters: \code{list(wide = list(method = "nrs", radius = 0.3), plain = "snr")}.
+\item \code{n_genes}: one or several sizes; \code{NA} lets the method choose.
+\item \code{signatures}: fixed sets of genes to test on the same folds, as in \code{list(published = c("CD33", "ZYX"))}.
+\item \code{classifiers}: \code{"lda"} (the default, and that of \code{\link[=genePanel]{genePanel()}}), \code{"logistic"}, \code{"elastic_net"}, \code{"knn"}, \code{"svm"},
+\code{"naive_bayes"}, \code{"tree"}.
+\item \code{cv}: a number of folds, \code{"loo"}, \code{"bootstrap"}, a column or vector of \code{"train"} and \code{"test"}, or a list of
+\code{list(train, test)} sample numbers. By default five folds, or with \code{study} one study left out at a time.
+\item \code{n_repeats}: of the folds (1) or the bootstrap (50).
+\item \code{n_permutations}: repeat everything on so many shuffles of the outcome, for a p-value.
+\item \code{protocol}: \code{"papers"} chooses the genes on all samples first, and marks the results as optimistic.
+\item \code{clinical}: columns such as age and stage. There are then rows for them alone, the genes alone, and both.
+\item \code{thin}: train and test the classifier on this share of the counts, as a spatial assay would find.
+\item \code{n_reference}, \code{reference_genes}: as in \code{\link[=genePanel]{genePanel()}}.
+\item \code{classes}, \code{reference}, \code{subject}, \code{study}, \code{covariates}, \code{include}, \code{exclude}, \code{mask_var}, \code{prespecified},
+\code{candidates}, \code{normalize}, \code{key_added}, \code{n_jobs}, \code{random_state} and the methods' own parameters: as in
+\code{\link[=selectGenes]{selectGenes()}}.
 }}
 
 \item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
 default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}
 }
 \value{
-\code{x} with the results stored; read them with \code{\link[=evaluationTable]{evaluationTable()}}. A matrix gives that table, which the other
-functions take in its place.
+\code{x} with the results stored; read them with \code{\link[=evaluationTable]{evaluationTable()}} and \code{\link[=metricsTable]{metricsTable()}}. A matrix gives the
+first, which the other functions take in its place.
 }
 \description{
 Normalising, selecting, choosing the size and, with \code{candidates = "limma"}, limma itself all happen inside each

@@ -2,37 +2,46 @@
 % Please edit documentation in R/tables.R
 \name{evaluationTable}
 \alias{evaluationTable}
+\alias{byStudyTable}
 \alias{comparisonTable}
 \alias{predictionsTable}
-\alias{confusionTable}
+\alias{subjectCallsTable}
 \alias{recallTable}
 \alias{frequencyTable}
 \title{Tables of an evaluation}
 \usage{
 evaluationTable(x, ...)
 
+byStudyTable(x, ...)
+
 comparisonTable(x, ...)
 
 predictionsTable(x, ...)
 
-confusionTable(x, ...)
+subjectCallsTable(x, ...)
 
 recallTable(x, ...)
 
 frequencyTable(x, ...)
 }
 \arguments{
-\item{x}{The result of \code{\link[=evaluateGenes]{evaluateGenes()}}.}
+\item{x}{The result of \code{\link[=evaluateGenes]{evaluateGenes()}}. \code{predictionsTable} and \code{byStudyTable} also take that of \code{\link[=validatePanel]{validatePanel()}}.}
 
-\item{...}{Named options: \code{key}, which was given as \code{key_added}.}
+\item{...}{Named options:
+\itemize{
+\item \code{key}: what was given to \code{\link[=evaluateGenes]{evaluateGenes()}} as \code{key_added}.
+\item \code{metric}: for \code{comparisonTable} of classes, \code{"auc"} or by default \code{"balanced_accuracy"}.
+}}
 }
 \value{
 A data.frame by \code{method} and \code{n_genes} (\code{NA} where the method chose).
 \itemize{
 \item \code{evaluationTable}: \code{accuracy}, \code{balanced_accuracy} and \code{auc} with 95\% intervals, and the panels' \code{stability}.
-\item \code{comparisonTable}: the paired \code{difference} in balanced accuracy from each \code{other} method.
+Survival has \code{concordance}, \code{uno_concordance}, \code{auc} and \code{hazard_ratio}; a quantity \code{r2}, \code{rmse} and \code{correlation}.
+\item \code{byStudyTable}: the same for each \code{study} by itself.
+\item \code{comparisonTable}: the paired \code{difference} from each \code{other} method, with its interval and \code{p_value}.
 \item \code{predictionsTable}: every out-of-fold prediction.
-\item \code{confusionTable}: the \code{count} of each \code{label} and \code{predicted} class.
+\item \code{subjectCallsTable}: for each \code{subject}, the class that most of its cells or samples were given.
 \item \code{recallTable}: the share of each class that was called right.
 \item \code{frequencyTable}: the share of folds in which each \code{gene} was chosen.
 }
@@ -44,4 +53,7 @@ Tables of an evaluation
 se <- evaluateGenes(exampleData("golub"), "label", methods = c("panel", "snr"), n_genes = 5)
 comparisonTable(se)
 subset(predictionsTable(se), !correct)
+}
+\seealso{
+\code{\link[=metricsTable]{metricsTable()}} for sensitivity, specificity and the confusion matrix.
 }

@@ -2,14 +2,11 @@
 % Please edit documentation in R/panel.R
 \name{genePanel}
 \alias{genePanel}
-\alias{predict.genePanel}
 \alias{savePanel}
 \alias{loadPanel}
 \title{A panel for the next cohort}
 \usage{
 genePanel(x, ...)
-
-\method{predict}{genePanel}(object, newdata, ..., assay = NULL)
 
 savePanel(panel, file)
 
@@ -18,28 +15,31 @@ loadPanel(file)
 \arguments{
 \item{x}{The result of \code{\link[=selectGenes]{selectGenes()}}.}
 
-\item{...}{Named options. For \code{genePanel}: \code{key}, which was given as \code{key_added}, and \code{n_reference}. For \code{predict}:
-\code{symbols}, a column of gene symbols to match by, and \code{outliers = "skip"}, which gives \code{NA} instead of an error for
-samples far outside the training range.}
+\item{...}{Named options:
+\itemize{
+\item \code{specificity}, \code{sensitivity}: with two classes, lock the cut-off that is expected to give one of these, such as
+0.9, in new samples.
+\item \code{prevalence}: the share of positives where the test will be used. Scores and probabilities are then for that
+share, and not for a half.
+\item \code{n_reference}: how many reference genes to take; by default 12, or more where so few would add noise. 0 leaves
+brightness and depth as they are.
+\item \code{reference_genes}: your laboratory's own housekeeping genes, to serve instead.
+\item \code{key}: what was given to \code{\link[=selectGenes]{selectGenes()}} as \code{key_added}.
+\item \code{n_jobs}: threads; by default every core.
+}}
 
-\item{object, panel}{A \code{genePanel}.}
-
-\item{newdata}{Any class that \code{\link[=selectGenes]{selectGenes()}} takes, or one sample as a named vector. Genes are matched by id, in
-any order, or else by symbol.}
-
-\item{assay}{The assay of \code{newdata}; by default the one with the name of the training assay.}
+\item{panel}{A \code{genePanel}.}
 
 \item{file}{The path of the JSON file.}
 }
 \value{
-\code{genePanel} and \code{loadPanel}: a list with \code{genes}, \code{reference_genes}, \code{classes} and \code{provenance}.
-\code{predict}: a data.frame by sample with the \code{predicted} class, a factor with the levels of the training labels;
-its calibrated \code{confidence}; and \code{boundary}, which is true where the call should not be trusted.
+\code{genePanel} and \code{loadPanel}: a list with \code{genes}, \code{reference_genes}, \code{classes} (none for survival or a
+quantity), the \code{kind} of values that it takes, and its \code{provenance}. \code{savePanel}: \code{file}, invisibly.
 }
 \description{
-\code{genePanel} trains a classifier on the chosen genes. Its confidence and boundary are learned by cross-validation,
-with the genes chosen anew in each fold, so pass the object with all its genes. An assay needs to measure only the
-panel's \code{genes} and \code{reference_genes}, by which each sample's brightness or depth is removed.
+\code{genePanel} trains a model on the chosen genes. Its confidence and cut-off are learned by cross-validation, with the
+genes chosen anew in each fold, so pass the object with all its genes. An assay needs to measure only the panel's
+\code{genes} and \code{reference_genes}, by which each sample's brightness or depth is removed.
 }
 \details{
 \code{savePanel} writes the readable JSON file that Python and the command line share. \code{saveRDS} works too.
@@ -50,4 +50,7 @@ train <- seq(1, ncol(se), 2)
 panel <- genePanel(selectGenes(se[, train], "label", n_genes = 5))
 file <- savePanel(panel, tempfile(fileext = ".json"))
 head(predict(loadPanel(file), se[, -train]))
+}
+\seealso{
+\code{\link[=predict.genePanel]{predict.genePanel()}}, \code{\link[=validatePanel]{validatePanel()}}, \code{\link[=coef.genePanel]{coef.genePanel()}}, \code{\link[=recalibratePanel]{recalibratePanel()}}
 }

@@ -2,28 +2,44 @@
 % Please edit documentation in R/tables.R
 \name{panelTable}
 \alias{panelTable}
+\alias{geneTable}
 \alias{substitutesTable}
 \title{Tables of a selection}
 \usage{
 panelTable(x, ...)
+
+geneTable(x, ...)
 
 substitutesTable(x, ...)
 }
 \arguments{
 \item{x}{The result of \code{\link[=selectGenes]{selectGenes()}}.}
 
-\item{...}{Named options: \code{key}, which was given as \code{key_added}; \code{n_substitutes}.}
+\item{...}{Named options:
+\itemize{
+\item \code{key}: what was given to \code{\link[=selectGenes]{selectGenes()}} as \code{key_added}.
+\item \code{n_substitutes}: for \code{substitutesTable}, how many to list for each gene (3).
+\item \code{n_reference}, \code{reference_genes}, \code{n_jobs}: for \code{geneTable}, as in \code{\link[=genePanel]{genePanel()}}.
+}}
 }
 \value{
-A data.frame. Gene ids are the row names of \code{panelTable}, or its column \code{gene} if some repeat.
+A data.frame. Gene ids are the row names of the first two, or their column \code{gene} if some repeat.
+\itemize{
+\item \code{panelTable}: the chosen genes in the order of choice, with their scores, the \code{dependency} after each, the classes
+that each is \code{higher_in} and \code{lower_in}, and its \code{direction}.
+\item \code{geneTable}: the genes as a paper lists them, with \code{mean_expression}, \code{log2_fold_change}, \code{descriptive_p_adjusted},
+\code{coefficient}, and the share of folds that chose each (\code{frequency}). The fold changes and p-values describe the
+samples that chose the genes, and are no evidence.
+\item \code{substitutesTable}: the genes that would replace each best, and the share of the separation that a swap would
+\code{cost}.
+}
 }
 \description{
-\code{panelTable} lists the chosen genes in the order of choice, with their scores, the \code{dependency} after each, the
-classes that each is \code{higher_in} and \code{lower_in}, and its \code{direction}. \code{substitutesTable} lists for each the genes
-that would replace it best, and the share of the separation that each swap would \code{cost}.
+Tables of a selection
 }
 \examples{
 se <- selectGenes(exampleData("golub"), "label", n_genes = 3)
 panelTable(se)
+geneTable(se)
 substitutesTable(se, n_substitutes = 2)
 }

@@ -7,23 +7,40 @@
 \usage{
 readExpression(file, labels = NULL, ...)
 
-exampleData(name = c("golub", "chiaretti"))
+exampleData(name = c("golub", "chiaretti", "chiaretti_relapse"))
 }
 \arguments{
 \item{file}{The matrix.}
 
-\item{labels}{A sample sheet, joined by sample id, or a CLS file.}
+\item{labels}{A sample sheet or GEO series matrix, joined by sample id; or a CLS file, joined by position.}
 
-\item{...}{Named options: \code{sheet} (a name, or a number from 1), \code{genes_in} (\code{"rows"} or \code{"columns"}), \code{groupby}.}
+\item{...}{Named options:
+\itemize{
+\item \code{sheet}: the worksheet's name, or its number from 1. By default the only one that is mostly numbers.
+\item \code{genes_in}: whether the file has genes in \code{"rows"} or \code{"columns"}.
+\item \code{groupby}: the name of a row or column of labels inside the file.
+\item \code{ids}: the name of the column that identifies the rows.
+\item \code{annotation}: names of rows or columns that are annotation although they hold numbers. \code{*} stands for any text.
+\item \code{values}: names of rows or columns that are genes or samples although they differ from the others. Of several
+measures of each sample, the one to read, such as \code{"*_TPM"}.
+\item \code{long}: the names of the columns of samples, genes and values, in a table with a row for each measurement.
+\item \code{decimal}: the decimal mark, \code{"."} or \code{","}, where no number shows it.
+}}
 
 \item{name}{The bundled set.}
 }
 \value{
-A \code{SummarizedExperiment}.
+A \code{SummarizedExperiment} in memory, with the assay \code{X}. The entry \code{roughgenes_read_notes} of its \code{metadata}
+lists what was chosen, moved or left out.
 }
 \description{
-\code{readExpression} reads delimited text, featureCounts, xlsx, GEO series matrix, GCT, RES, ARFF and h5ad files.
-\code{exampleData} gives the leukaemia sets of Golub et al. (1999) or Chiaretti et al. (2004), with the column \code{label}.
+\code{readExpression} reads delimited text, featureCounts, Excel, Parquet, 10x folders and .h5, GEO series matrix, GCT,
+RES, ARFF, h5ad and zarr. It tells the layout from the content. Where that leaves doubt, the error names the option
+to set.
+}
+\details{
+\code{exampleData} gives the leukaemia sets of Golub et al. (1999) or Chiaretti et al. (2004), with the column \code{label};
+or the patients of the latter who were followed for a relapse, with \code{days}, \code{relapsed} and \code{age}.
 }
 \examples{
 se <- exampleData("golub")

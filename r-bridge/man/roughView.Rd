@@ -11,11 +11,18 @@ roughView(x, groupby, ..., assay = NULL)
 \code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
 earlier call made of a matrix.}
 
-\item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
+\item{groupby}{The outcome: the name of a column of the sample annotation, or a vector with a value for each
 sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
-names its \code{Idents}.}
+names its \code{Idents}. For survival and quantities, see \code{\link[=survivalOutcome]{survivalOutcome()}}.}
 
-\item{...}{Named options: \code{radii}, \code{n_reducts}, \code{n_candidates}, and those of \code{\link[=selectGenes]{selectGenes()}} that describe the data.}
+\item{...}{Named options:
+\itemize{
+\item \code{radii}: on min-max scaled values; by default a range that is taken from the data.
+\item \code{n_reducts}: the most disjoint reducts at each radius (3).
+\item \code{n_candidates}: the number of top genes among which they are sought (100).
+\item \code{classes}, \code{subject}, \code{covariates}, \code{normalize}, \code{mask_var}, \code{key_added}, \code{n_jobs}, \code{random_state}: as in
+\code{\link[=selectGenes]{selectGenes()}}.
+}}
 
 \item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
 default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}

@@ -15,7 +15,11 @@ boundaryTable(x, ...)
 \arguments{
 \item{x}{The result of \code{\link[=roughView]{roughView()}}.}
 
-\item{...}{Named options: \code{key}, which was given as \code{key_added}.}
+\item{...}{Named options:
+\itemize{
+\item \code{key}: what was given to \code{\link[=evaluateGenes]{evaluateGenes()}} as \code{key_added}.
+\item \code{metric}: for \code{comparisonTable} of classes, \code{"auc"} or by default \code{"balanced_accuracy"}.
+}}
 }
 \value{
 A data.frame.

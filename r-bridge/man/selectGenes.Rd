@@ -2,7 +2,7 @@
 % Please edit documentation in R/tools.R
 \name{selectGenes}
 \alias{selectGenes}
-\title{Choose a few genes that tell the classes apart}
+\title{Choose a few genes that predict a class, a survival time or a quantity}
 \usage{
 selectGenes(x, groupby, ..., assay = NULL)
 }
@@ -11,11 +11,11 @@ selectGenes(x, groupby, ..., assay = NULL)
 \code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
 earlier call made of a matrix.}
 
-\item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
+\item{groupby}{The outcome: the name of a column of the sample annotation, or a vector with a value for each
 sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
-names its \code{Idents}.}
+names its \code{Idents}. For survival and quantities, see \code{\link[=survivalOutcome]{survivalOutcome()}}.}
 
-\item{...}{Named options; see the section below.}
+\item{...}{Named options; see below.}
 
 \item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
 default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}
@@ -28,28 +28,52 @@ A Seurat object keeps both in its assay. A column of yours with one of these nam
 A matrix gives a data.frame by gene, which the other functions take in its place.
 }
 \description{
-A panel always fits the samples it was chosen on. For how well it classifies new ones, use \code{\link[=evaluateGenes]{evaluateGenes()}}.
+A panel always fits the samples it was chosen on. For how well it does on new ones, use \code{\link[=evaluateGenes]{evaluateGenes()}}.
 }
 \section{Options}{
 
-Every option of the Python function goes through \code{...}, as \code{n_genes} or as \code{nGenes}. The usual ones:
-\describe{
-\item{\code{method}}{\code{"panel"} (the default), \code{"snrs"}, \code{"gsnrs"}, \code{"nrs"}, \code{"trs"}, \code{"disind"}, \code{"snr"}, \code{"relief"},
-\code{"mrmr"}, \code{"svm_rfe"}, \code{"lasso"}, \code{"arco"} or \code{"weight"}. A method's own parameters, such as \code{radius}, are
-options too.}
-\item{\code{n_genes}}{The size of the panel; a ceiling for the reduct methods. By default the method chooses.}
-\item{\code{classes}, \code{reference}}{The classes to compare, and the one that directions refer to.}
-\item{\code{subject}}{The patients or donors, as a column or a vector. By default a column with such a name and
-repeated values; \code{FALSE} for none.}
-\item{\code{covariates}}{Batch, sex, age or paired patient, as columns or a data.frame. Their effect is removed first.}
-\item{\code{include}, \code{exclude}}{Genes that must or must not be in the panel: ids, row numbers or a logical vector.}
-\item{\code{mask_var}}{Use only these genes; given in the same way, or as the name of a logical column.}
-\item{\code{candidates}}{\code{"limma"} chooses among the genes with a BH-adjusted p below 0.05.}
-\item{\code{normalize}}{\code{"auto"} recognises the kind of values; \code{"counts"}, \code{"intensities"} or \code{NULL} override it.}
-\item{\code{key_added}}{Keeps several results apart: it goes before the column names, and is the \code{key} of later calls.}
-\item{\code{n_jobs}}{Threads; by default every core. It never changes the result.}
-\item{\code{random_state}}{0 by default, so every call repeats and equals Python's. \code{NULL} takes a seed from R's
-generator, which \code{\link[=set.seed]{set.seed()}} controls.}
+They go through \code{...}, as \code{n_genes} or as \code{nGenes}. Where one takes columns of the sample annotation, it also takes
+the values themselves: a vector, or for several a data.frame. Genes are given by id, symbol or row number, or as a
+logical vector.
+\itemize{
+\item \code{method}: \code{"panel"} (the default), \code{"snrs"}, \code{"gsnrs"}, \code{"nrs"}, \code{"trs"}, \code{"disind"}, \code{"snr"}, \code{"relief"},
+\code{"mrmr"}, \code{"svm_rfe"}, \code{"lasso"}, \code{"arco"} or \code{"weight"}. Survival and quantities take \code{"panel"}, \code{"snr"} and
+\code{"lasso"}. A method's own parameters, such as \code{radius}, are options too.
+\item \code{n_genes}: the size of the panel; a ceiling for the reduct methods. By default the method chooses.
+\item \code{classes}: compare only these classes.
+\item \code{reference}: the class that counts as negative, and that directions refer to; by default the first level.
+\item \code{subject}: the column of patients or donors. By default one with such a name and repeated values; \code{FALSE} for none.
+\item \code{study}: the column of studies or platforms, for a panel that is to work in another one. Each gets its own scale,
+and genes on which they disagree lose. One study is allowed. See \code{\link[=joinStudies]{joinStudies()}}.
+\item \code{covariates}: columns such as batch or paired patient, whose linear effect is removed first.
+\item \code{clinical}: columns such as age and stage, which will be known for new samples too. Genes are chosen for what they
+add to these, and \code{\link[=genePanel]{genePanel()}} holds both.
+\item \code{include}, \code{exclude}: genes that must or must not be in the panel.
+\item \code{mask_var}: use only these genes. It may also name a logical column of the gene annotation.
+\item \code{prespecified}: \code{TRUE} says that those three were fixed before anyone saw these labels. It is needed only where an
+earlier result in the object favours the very same genes.
+\item \code{candidates}: \code{"limma"} chooses among the genes with a BH-adjusted p below 0.05.
+\item \code{weight}: the statistic behind \code{distinctiveness}; see \code{\link[=distinctiveness]{distinctiveness()}}.
+\item \code{normalize}: \code{"auto"} recognises the kind of values; \code{"counts"}, \code{"intensities"}, \code{"log"}, \code{"ct"} or \code{NULL} (as
+given) override it. \code{"ranks"} gives a panel that calls single samples on any platform.
+\item \code{key_added}: keeps several results apart. It goes before the column names, and is the \code{key} of later calls.
+\item \code{n_jobs}: threads; by default every core. It never changes the result.
+\item \code{random_state}: 0 by default, so every call repeats and equals Python's. \code{NULL} takes a seed from R's generator,
+which \code{\link[=set.seed]{set.seed()}} controls.
+}
+}
+
+\section{Options for a probe panel}{
+
+These constrain the default method. The first two rows need raw counts: \code{assay = "counts"}. Check the design with
+\code{\link[=loadTable]{loadTable()}} and \code{\link[=confusedPairsTable]{confusedPairsTable()}}.
+\itemize{
+\item \code{max_load}: the panel takes at most this share of any cell type's counts.
+\item \code{min_expression}, \code{max_expression}: limits to a gene's counts per 10,000, in the type where it is highest.
+\item \code{min_markers}: each type first gets so many genes that are higher in it than in any other.
+\item \code{exclude_families}: any of \code{"ribosomal"}, \code{"mitochondrial"} and \code{"hemoglobin"}.
+\item \code{coarse}: a column of broader labels, or a map such as \code{c(CD4 = "T", CD8 = "T")}. Telling those apart counts as
+much as telling the types apart.
 }
 }
 

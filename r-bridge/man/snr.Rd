@@ -17,9 +17,9 @@ independence(x, groupby, ..., assay = NULL)
 \code{DGEList}, \code{Seurat} object, or a dense, sparse or delayed matrix, with genes in rows; or the data.frame that an
 earlier call made of a matrix.}
 
-\item{groupby}{The classes: the name of a column of the sample annotation, or a vector with a value for each
+\item{groupby}{The outcome: the name of a column of the sample annotation, or a vector with a value for each
 sample. A vector with names is joined by them. Samples with \code{NA} are left out. For a Seurat object, \code{"ident"}
-names its \code{Idents}.}
+names its \code{Idents}. For survival and quantities, see \code{\link[=survivalOutcome]{survivalOutcome()}}.}
 
 \item{...}{Named options: \code{weight} for the distinctiveness (\code{"wilcoxon"}, \code{"d_score"}, \code{"mutual_info"} or
 \code{"symmetric_uncertainty"}), and \code{classes}, \code{covariates}, \code{normalize}, \code{mask_var}, \code{key_added} and \code{n_jobs} as in

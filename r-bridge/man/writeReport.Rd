@@ -7,11 +7,19 @@
 writeReport(x, file, ...)
 }
 \arguments{
-\item{x}{The result of \code{\link[=selectGenes]{selectGenes()}}, with all its genes.}
+\item{x}{The result of \code{\link[=selectGenes]{selectGenes()}}, with all its genes; or that of \code{\link[=validatePanel]{validatePanel()}}, which takes only \code{title}.}
 
 \item{file}{The path of the HTML file.}
 
-\item{...}{Named options: \code{key}, which was given as \code{key_added}, and the others of Python's \code{roughgenes.report}.}
+\item{...}{Named options:
+\itemize{
+\item \code{specificity}, \code{sensitivity}, \code{prevalence}, \code{n_reference}, \code{reference_genes}: the page is about the panel that
+\code{\link[=genePanel]{genePanel()}} gives with these.
+\item \code{title}: the page's heading.
+\item \code{n_repeats}: of the folds; by default 3 below 500 samples, and otherwise 1.
+\item \code{key}: what was given to \code{\link[=selectGenes]{selectGenes()}} as \code{key_added}.
+\item \code{n_jobs}: threads; by default every core.
+}}
 }
 \value{
 \code{file}, invisibly.

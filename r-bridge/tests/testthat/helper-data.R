@@ -30,3 +30,9 @@ snr_by_hand <- function(values, y = label) {
   difference <- abs(of_class(mean, classes[1]) - of_class(mean, classes[2]))
   unname(difference / (of_class(sd, classes[1]) + of_class(sd, classes[2])))
 }
+
+reloaded <- function(x) {
+  file <- withr::local_tempfile()
+  saveRDS(x, file)
+  readRDS(file)
+}

@@ -1,8 +1,3 @@
-reloaded <- function(x) {
-  file <- withr::local_tempfile()
-  saveRDS(x, file)
-  readRDS(file)
-}
 evaluated <- quiet(evaluateGenes(selected(n_genes = 3), "label", methods = c("panel", "snr"), n_genes = 1:2))
 
 test_that("the tables of an evaluation agree with its predictions, after saveRDS too", {

@@ -1,17 +1,18 @@
 test_that("Python's errors, warnings and log lines are R's, and R goes on", {
-  expect_error(selectGenes(experiment(), "lable"), "^groupby='lable' is not a column .* 'label'.$")
+  expect_error(selectGenes(experiment(), "lable"), "^groupby = \"lable\" is not a column .* 'label'.$")
   expect_warning(selected(method = "snr", n_genes = 40, candidates = "limma"), "40")
   expect_message(snr(log_values(), label), "look like log values")
   expect_silent(quiet(snr(log_values(), label)))
 })
 
 test_that("messages use R's names, and leave the user's text alone", {
-  expect_error(panelTable(experiment()), "no result of selectGenes() in the metadata", fixed = TRUE)
+  expect_error(panelTable(experiment()), "no result of selectGenes() in metadata", fixed = TRUE)
   expect_error(roughViewTable(experiment()), "no result of roughView()", fixed = TRUE)
-  expect_error(plotVolcano(selected()), "gene annotation. Pass a test as fit")
+  expect_error(plotVolcano(selected()), "gene annotation. Pass a test as `fit`")
   expect_error(snr(log_values(), label, n_gens = 2), "^There is no option 'n_gens'")
   expect_error(selected(normalize = "None"), "normalize 'None'; choose from .* NULL")
-  expect_error(selected(n_genes = c(2, 3)), "got c(2, 3)", fixed = TRUE)
+  expect_error(selected(max_load = 0.1), "assay of raw counts with `assay`")
+  expect_error(snr(log_values(), rep("a", 30)), "with `classes`")
   expect_error(selected(n_genes = TRUE), "got TRUE")
   expect_error(readExpression("in var/adata.csv"), "in var/adata.csv")
   se <- experiment()

@@ -1,0 +1,72 @@
+#' Survival and quantities as outcomes
+#'
+#' Pass one of these as `groupby` to [selectGenes()], [evaluateGenes()], [snr()] or [validatePanel()]. Samples without
+#' an outcome are left out.
+#'
+#' Often neither is needed. `groupby` also takes a right-censored `survival::Surv` object, and numbers that cannot be
+#' classes: more than four different ones, of which more than a quarter occur once. Use `continuousOutcome` for a
+#' quantity with fewer values, such as a score from 0 to 4.
+#'
+#' @param time The time of the event, or of the last follow-up where there was none. Like `event` and `values`, it is
+#'   the name of a column of the sample annotation, or a vector with a value for each sample.
+#' @param event Whether the event happened: 1 or 0, logical, or words such as `"dead"` and `"alive"`. Values that could
+#'   mean either, such as 1 and 2, are an error.
+#' @param event_value The values of `event` that mean an event. All others then count as censored.
+#' @param horizon The time at which [evaluateGenes()] measures the AUC; by default the median time of the events.
+#' @param values The numbers to predict.
+#' @return An object to pass as `groupby`.
+#' @examples
+#' se <- exampleData("chiaretti_relapse")
+#' panelTable(selectGenes(se, survival::Surv(se$days, se$relapsed), n_genes = 3))
+#' evaluationTable(evaluateGenes(se, survivalOutcome("days", "relapsed", horizon = 365), n_genes = 3))
+#' panelTable(selectGenes(se, continuousOutcome("age"), n_genes = 3))
+#' @export
+survivalOutcome <- function(time, event = NULL, event_value = NULL, horizon = NULL) {
+  if (inherits(time, "Surv")) {
+    if (attr(time, "type") != "right") fail("Only right-censored times of one kind of event will do: Surv(time, event).")
+    event <- unclass(time)[, "status"]
+    time <- unclass(time)[, "time"]
+  }
+  if (is.null(event)) fail("Give the event as well as the time, or a Surv object.")
+  new_outcome("Survival", list(time = time, event = event), list(event_value = event_value, horizon = horizon))
+}
+
+#' @rdname survivalOutcome
+#' @export
+continuousOutcome <- function(values) new_outcome("Continuous", list(column = values))
+
+# `kind` is the class in Python; `columns` and `settings` are its arguments.
+new_outcome <- function(kind, columns, settings = list()) {
+  structure(list(kind = kind, columns = columns, settings = settings), class = "roughgenes_outcome")
+}
+
+is_outcome <- function(groupby) inherits(groupby, "roughgenes_outcome")
+
+# What Python refuses as classes because so many would have one sample. Numbered clusters never pass for a quantity.
+is_quantity <- function(values) {
+  if (!is.numeric(values) || !is.null(dim(values))) return(FALSE)
+  values <- values[!is.na(values)]
+  sizes <- tabulate(match(values, unique(values)))
+  length(sizes) > 4 && mean(sizes == 1) > 1 / 4
+}
+
+# Classes stay as they were given.
+as_outcome <- function(groupby, x) {
+  is_name <- is.character(groupby) && length(groupby) == 1
+  values <- if (is_name) container(x)$samples(x)[[groupby]] else groupby
+  if (inherits(values, "Surv")) return(survivalOutcome(values))
+  if (!is_quantity(values)) return(groupby)
+  message("The outcome is taken for a quantity, since it has many different numbers.")
+  continuousOutcome(groupby)
+}
+
+# As as_column_names() does for classes.
+name_outcome <- function(x, outcome) {
+  names <- c(time = "time", event = "event", column = "value")
+  for (argument in names(outcome$columns)) {
+    named <- as_column_names(x, outcome$columns[[argument]], "groupby", names[[argument]])
+    outcome$columns[[argument]] <- named$names
+    x <- named$x
+  }
+  list(x = x, names = c(outcome["kind"], outcome$columns, outcome$settings))
+}

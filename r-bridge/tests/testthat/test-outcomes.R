@@ -1,0 +1,57 @@
+time <- withr::with_seed(3, rexp(30, exp(5 * scale(log_values()["g10", ])[, 1])))
+died <- rep(c(TRUE, TRUE, FALSE), 10)
+
+test_that("every way to give survival is the same outcome, with survival's concordance", {
+  surv <- survival::Surv(time, died)
+  se <- experiment(months = time, status = ifelse(died, 2, 1))
+  se$os <- surv
+  shuffled <- `rownames<-`(surv, colnames(se))[30:1]
+  expected <- survival::concordance(surv ~ log_values()["g10", ], reverse = TRUE)$concordance
+  for (outcome in list(surv, shuffled, "os", survivalOutcome("months", "status", 2), survivalOutcome(time, died))) {
+    result <- quiet(selectGenes(se, outcome, n_genes = 1))
+    expect_equal(chosen(result), "g10")
+    expect_equal(rowData(result)["g10", "distinctiveness"], expected, tolerance = 1e-6)
+  }
+  expect_error(snr(se, survivalOutcome("months", "status")), "`event_value` in survivalOutcome()", fixed = TRUE)
+  expect_error(snr(se, survival::Surv(time, time + 1, died)), "right-censored")
+  expect_error(survivalOutcome(time), "Give the event")
+})
+
+test_that("many different numbers are a quantity, and numbered groups never are", {
+  age <- unname(10 * log_values()["g20", ] + sin(1:30))
+  r <- cor(age, log_values()["g20", ])
+  for (outcome in list(age, "age", continuousOutcome(age))) {
+    expect_equal(rowData(quiet(snr(experiment(age = age), outcome)))["g20", "snr"], r / sqrt(1 - r^2), tolerance = 1e-3)
+  }
+  expect_equal(metadata(selected(SummarizedExperiment(log_values(), colData = list(label = rep(1:6, 5)))))$roughgenes$params$outcome, "classes")
+  wide <- do.call(cbind, lapply(1:8, log_values))
+  expect_error(snr(unname(wide), rep(1:120, 2)), "pass continuousOutcome(column)", fixed = TRUE)
+})
+
+test_that("a panel of survival predicts each type, and is validated", {
+  panel <- quiet(genePanel(quiet(selectGenes(log_values(), survival::Surv(time, died), n_genes = 2))))
+  expect_length(panel$classes, 0)
+  new <- log_values(2)
+  predicted <- function(...) quiet(predict(panel, new, ...))
+  table <- predicted(times = c(0.5, 1))
+  expect_equal(predicted(type = "link"), setNames(table$risk, colnames(new)))
+  expect_equal(predicted(type = "response"), exp(predicted(type = "link")))
+  expect_equal(levels(predicted(type = "class")), c("low", "intermediate", "high"))
+  expect_equal(unname(predicted(type = "prob", times = c(0.5, 1))[, "0.5"]), table$survival_0.5)
+  expect_error(predicted(type = "prob"), "times")
+
+  surv <- survival::Surv(exp(-new["g10", ] + sin(1:30)), died)
+  validation <- quiet(validatePanel(panel, new, surv))
+  expected <- survival::concordance(surv ~ table$risk, reverse = TRUE)$concordance
+  expect_equal(validation$estimate[validation$metric == "concordance"], expected)
+})
+
+test_that("a panel of a quantity keeps its numbers, whatever the cohort's look like", {
+  panel <- quiet(genePanel(quiet(selectGenes(log_values(), 10 * log_values()["g20", ] + sin(1:30), n_genes = 1))))
+  predicted <- quiet(predict(panel, log_values(2), type = "response"))
+  observed <- round(log_values(2)["g20", ]) * 10
+  validation <- quiet(validatePanel(panel, log_values(2), observed))
+  expect_equal(validation$estimate[validation$metric == "rmse"], sqrt(mean((observed - predicted)^2)))
+  expect_equal(predictionsTable(validation)$predicted, unname(predicted))
+  expect_error(quiet(predict(panel, log_values(2), type = "class")), "one of: table, link, response")
+})

@@ -1,0 +1,70 @@
+status <- factor(ifelse(label == "a", "normal", "cancer"), c("normal", "cancer"))
+panel <- quiet(genePanel(quiet(selectGenes(log_values(), status, n_genes = 2)), n_reference = 0))
+new <- log_values(5)
+
+test_that("coef gives the score, and the types of predict agree with each other", {
+  predicted <- function(type) quiet(predict(panel, new, type = type))
+  expect_named(coef(panel), c("(Intercept)", panel$genes))
+  expect_equal(predicted("link"), drop(cbind(1, t(new[panel$genes, ])) %*% coef(panel)), tolerance = 1e-5)
+  expect_equal(colnames(predicted("prob")), levels(status))
+  expect_equal(predicted("response"), predicted("prob")[, "cancer"])
+  expect_equal(predicted("class"), setNames(status, colnames(new)))
+  expect_output(print(summary(panel)), "Negative class: normal.*balanced accuracy: 1")
+  expect_output(print(panelFormula(panel)), "log-odds of cancer")
+})
+
+test_that("several classes have a column each, in the order of the levels", {
+  three <- factor(replace(as.character(status), c(1, 3, 5, 7, 9), "other"), c("other", "normal", "cancer"))
+  panel <- quiet(genePanel(quiet(selectGenes(log_values(), three, n_genes = 2)), n_reference = 0))
+  odds <- exp(cbind(1, t(new[panel$genes, ])) %*% coef(panel))
+  expect_equal(quiet(predict(panel, new, type = "prob")), odds / rowSums(odds), tolerance = 1e-4)
+  expect_equal(colnames(odds), levels(three))
+})
+
+test_that("a validation gives its tables, also after saveRDS", {
+  truth <- replace(as.character(status), 1:3, c("cancer", NA, "other"))
+  expect_warning(validation <- quiet(validatePanel(panel, new, truth, study = rep(1:2, each = 15))), "2 of 30")
+  validation <- reloaded(validation)
+  expected <- table(label = factor(truth, levels(status)), predicted = status)
+  expect_equal(c(xtabs(count ~ label + predicted, expect_silent(confusionTable(validation)))), c(expected))
+  expect_equal(as.character(predictionsTable(validation)$label), truth)
+  expect_equal(unique(byStudyTable(validation)$n_samples), c(13, 15))
+  expect_equal(decisionCurveTable(validation, thresholds = 0.2)$threshold, 0.2)
+  expect_identical(class(validation[1:2, ]), "data.frame")
+  expect_error(metricsTable(validation, specificity = 0.9), "own cut-off")
+  expect_error(metricsTable(validation, by = "subject"), "repeated subjects")
+  expect_error(panelTable(validation), "For a validation")
+  page <- writeReport(validation, withr::local_tempfile(fileext = ".html"), title = "Second cohort")
+  expect_match(readChar(page, file.size(page), useBytes = TRUE), "Second cohort")
+})
+
+test_that("genes are mapped by a named vector or a table, and dropped", {
+  renamed <- `rownames<-`(new, paste0("probe", 1:60))
+  map <- setNames(rownames(new), rownames(renamed))
+  for (gene_map in list(map, data.frame(names(map), factor(map)), as.list(map))) {
+    expect_equal(quiet(predict(panel, renamed, gene_map = gene_map)), quiet(predict(panel, new)))
+  }
+  expect_error(predict(panel, renamed, gene_map = unname(map)), "vector with names")
+  expect_warning(smaller <- dropGenes(panel, panel$genes[2]), "Without the genes")
+  expect_equal(smaller$genes, panel$genes[1])
+  expect_equal(levels(quiet(predict(smaller, new))$predicted), levels(status))
+})
+
+test_that("clinical variables come from the object or from a table, by sample name", {
+  clinical <- data.frame(age = 50 + 5 * (label == "b") + 5 * sin(1:30), row.names = colnames(new))
+  panel <- quiet(genePanel(quiet(selectGenes(log_values(), label, clinical = clinical, n_genes = 1))))
+  expect_true("age" %in% names(coef(panel)))
+  expected <- quiet(predict(panel, experiment(new, age = clinical$age)))
+  expect_equal(quiet(predict(panel, new, clinical = clinical[30:1, , drop = FALSE])), expected)
+})
+
+test_that("labels are transferred into each kind of object", {
+  calls <- quiet(predict(panel, new))
+  expected <- replace(factor(status, c(levels(status), "unknown")), calls$unfamiliar, "unknown")
+  expect_equal(quiet(transferLabels(panel, new))$predicted, expected)
+  for (x in list(experiment(new), Biobase::ExpressionSet(new))) {
+    x <- quiet(transferLabels(panel, x, key_added = "type"))
+    expect_equal(x$type, expected)
+    expect_equal(x$type_confidence, replace(calls$confidence, calls$unfamiliar, NaN))
+  }
+})
