@@ -13,14 +13,20 @@ by_limma <- function() {
   order(fit[, -1]$F, decreasing = TRUE)
 }
 
-# In the order of entry on the lasso path; genes that enter together, by their size at that step.
-by_glmnet <- function() {
-  family <- if (nlevels(y) > 2) "multinomial" else "binomial"
-  paths <- glmnet::glmnet(x, y, family, type.multinomial = "grouped", dfmax = 3 * size, pmax = n_genes)$beta
-  sizes <- as.matrix(Reduce(`+`, lapply(c(paths), abs))) * apply(x, 2, sd)
+# The order of entry on a lasso path; genes that enter together, by their size at that step.
+entry_order <- function(path) {
+  sizes <- abs(as.matrix(path)) * apply(x, 2, sd)
   entered <- which(rowSums(sizes) > 0)
   step <- max.col(sizes[entered, , drop = FALSE] > 0, "first")
   entered[order(step, -sizes[cbind(entered, step)])]
+}
+
+# Several classes take turns, which makes far better small panels than one order for all.
+by_glmnet <- function() {
+  family <- if (nlevels(y) > 2) "multinomial" else "binomial"
+  orders <- lapply(c(glmnet::glmnet(x, y, family)$beta), entry_order)
+  turns <- unlist(lapply(orders, seq_along))
+  unique(unlist(orders)[order(turns)])
 }
 
 ranking <- suppressWarnings(switch(arguments[1],
