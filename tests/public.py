@@ -18,7 +18,7 @@ def _exported(module, prefix=""):
     for name in module.__all__:
         value = getattr(module, name)
         if inspect.ismodule(value):
-            yield from _exported(value, f"{name}.")
+            yield from _exported(value, f"{prefix}{name}.")
         elif callable(value) and prefix + name not in FOR_OTHER_LAYERS:
             yield prefix + name, value
 
