@@ -21,10 +21,10 @@ _MANY_GENES = 20  # fewer say little about skew
 _SAMPLED_GENES = 2048
 _SAMPLED_ROWS = 16
 _USUAL_LOG = 25  # only the logs of proteins, and Ct values, go higher...
-_LARGEST_LOG = 50  # ...and nothing goes past this
+LARGEST_LOG = 50  # ...and nothing goes past this
 _SKEWED = 2.5  # how much farther unlogged values reach above their middle than below it
 _SCALED_DEVIATION = (0.3, 3)  # of scaled genes and residuals; in a subset of the samples it is no longer just 1
-_USUAL_CT = (15, 45)
+USUAL_CT = (15, 45)
 
 
 class Finding(NamedTuple):
@@ -142,7 +142,7 @@ class _Profile:
     def is_too_wide_for_logs(self) -> bool:
         if self.top <= _USUAL_LOG or self.is_scaled:
             return False
-        if self.top <= _LARGEST_LOG:
+        if self.top <= LARGEST_LOG:
             return self.skew > 2 and self.top > 2 * _quantile(self.high, 0.5)
         varies_in_proportion = self.floor >= 0 and np.median(self.deviation / self.mean) > 0.1
         return bool(self.skew > 2 or varies_in_proportion)
@@ -165,8 +165,8 @@ class _Profile:
             could_be_logs = self.guess() == "log" and (self.top <= _USUAL_LOG or len(self.genes) >= FEWEST_GENES)
             return self.floor >= 0 and (self.is_whole or not could_be_logs)
         if kind == "ct":
-            is_usual = _USUAL_CT[0] < _quantile(self.mean, 0.5) or self.bottom > _USUAL_CT[0]
-            return is_usual and self.floor >= 0 and _quantile(self.low, 0.5) < _USUAL_CT[1]
+            is_usual = USUAL_CT[0] < _quantile(self.mean, 0.5) or self.bottom > USUAL_CT[0]
+            return is_usual and self.floor >= 0 and _quantile(self.low, 0.5) < USUAL_CT[1]
         return not (self.is_raw_counts or self.is_normalised or self.is_too_wide_for_logs)
 
 

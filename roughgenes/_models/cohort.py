@@ -13,25 +13,24 @@ from scipy.special import softmax
 from .._core.containers import as_matrix
 from .._core.options import option
 from .._data.coding import from_ct, non_detect_level
-from .._data.kind import Kind
+from .._data.kind import LARGEST_LOG, USUAL_CT, Kind
 from .linear import Linear
 from .protocol import Reading
 from .scale import ReferenceScale
 
 _FEWEST_SAMPLES = 10
 _FEWEST_BY_CLASS = 3
-_PRIOR_SAMPLES = (
-    20  # of each class, added when the mix is estimated; a weaker prior does worse than assuming equal classes
-)
+# Of each class, added when the mix is estimated. A weaker prior does worse than assuming equal classes.
+_PRIOR_SAMPLES = 20
 _TRUSTED_FROM = 15  # samples at which the cohort and the training have an equal say in a gene's effect
 _MOST_GAIN = 2  # a gene's effect over its training one
+_LEAST_GAIN = 0.1  # of the median gene; below it, the genes show too little to be compared
+_FEWEST_FELLOWS = 3  # markers of one class; of two that disagree, either may be wrong
 _TRIM = 0.2
 _MOST_ZEROS = 0.1
 _LINEAR_BELOW = 0.2  # of the median intensity, so that arcsinh is a log for most values
-_USUAL_CT = (15, 45)
 _STEPS = 10
 _LARGEST_Z = 3  # one wild value must not decide a call
-_LARGEST_LOG = 50
 _FEWEST_REFERENCE = 3
 
 
@@ -43,7 +42,7 @@ def recognise_few(values: np.ndarray) -> Kind:
     """The kind of values, from as few genes as a panel has."""
     known = values[~np.isnan(values)]
     is_whole = bool(np.all(known % 1 == 0))
-    if not len(known) or (np.quantile(known, 0.99) < _LARGEST_LOG and not (is_whole and known.min() >= 0)):
+    if not len(known) or (np.quantile(known, 0.99) < LARGEST_LOG and not (is_whole and known.min() >= 0)):
         return "log"
     return "counts" if known.min() >= 0 and (is_whole or (known == 0).any()) else "intensities"
 
@@ -54,7 +53,7 @@ def kind_of_few(values: np.ndarray, n_genes: int, normalize: Any, trained_on: st
         return normalize or "log"
     kind = recognise_few(values)
     known = values[~np.isnan(values)]
-    if kind != "log" or not len(known) or not _USUAL_CT[0] < np.median(known) < _USUAL_CT[1]:
+    if kind != "log" or not len(known) or not USUAL_CT[0] < np.median(known) < USUAL_CT[1]:
         return kind
     if trained_on == "ct":
         return "ct"
@@ -121,12 +120,19 @@ def _on_training_scale(z: np.ndarray, means: np.ndarray, mix: np.ndarray) -> np.
 
 
 def _gains(values: np.ndarray, evidence: np.ndarray, mix: np.ndarray, trained: np.ndarray) -> np.ndarray:
-    """By gene: its effect on the classes that the other genes show, over its training effect. The median is 1."""
+    """By gene: its effect on the classes that the other genes show, over its training effect.
+
+    It is judged beside the other markers of its class. Without those, a class's only marker would seem to have failed.
+    """
     by_others = softmax(evidence.sum(2, keepdims=True) - evidence + np.log(mix)[:, None], axis=1)
     seen = np.einsum("icg,ig->cg", by_others, values) / (by_others.sum(0) + 1e-9)
     gains = ((seen - seen.mean(0)) * trained).sum(0) / ((trained**2).sum(0) + 1e-9)
+    marked = np.abs(trained).argmax(0) if len(trained) > 2 else np.zeros(len(gains), int)
+    relative = np.ones(len(gains))
+    for code in np.flatnonzero(np.bincount(marked) >= _FEWEST_FELLOWS):
+        relative[marked == code] = gains[marked == code] / max(float(np.median(gains[marked == code])), _LEAST_GAIN)
     believed = len(values) / (len(values) + _TRUSTED_FROM)
-    return np.clip(1 - believed + believed * gains / max(float(np.median(gains)), 0.1), 0, _MOST_GAIN)
+    return np.clip(1 - believed + believed * relative, 0, _MOST_GAIN)
 
 
 def _class_scores(z: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -139,8 +145,7 @@ def _class_scores(z: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.nd
         evidence = (values[:, None] - means / 2) * means  # samples x classes x genes
         shares = softmax(evidence.sum(2) + np.log(mix), axis=1)
         mix = (shares.sum(0) + _PRIOR_SAMPLES) / (len(some) + _PRIOR_SAMPLES * n_classes)
-        if z.shape[1] > 2:
-            means = trained * _gains(values, evidence, mix, trained)
+        means = trained * _gains(values, evidence, mix, trained)
     values = _on_training_scale(z, means, mix)
     scores = values @ means.T - (means**2).sum(1) / 2
     residuals = values - softmax(scores + np.log(mix), axis=1) @ means
