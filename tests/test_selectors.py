@@ -239,3 +239,13 @@ def test_include_overrides_the_mask_and_the_count_filter_and_lists_take_symbols(
     X[:, 51] = 3
     calls = rg.Panel.from_adata(adata).predict(annotated(X, y))
     assert (calls["predicted"] == adata.obs["label"]).mean() > 0.8 and calls["boundary"].mean() < 0.5
+
+
+def test_the_best_of_many_genes_in_a_large_study_is_no_signal():
+    """Large studies are judged by a bound and not by shuffles, and it must count the genes."""
+    sizes = []
+    for seed in range(6):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", rg.selectors.NoSignalWarning)
+            sizes.append(len(rg.selectors.PanelSelector().fit(*logs(seed, n=400, p=5000, effect=0)).order_))
+    assert sizes.count(0) >= 4

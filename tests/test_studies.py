@@ -110,7 +110,7 @@ def test_genes_that_fail_on_the_new_platform_lose_their_weight(panel):
 
 
 def test_a_small_cohort_is_refused_and_one_of_one_class_is_doubted(panel):
-    with pytest.raises(ValueError, match=r"9 samples, too few.*recalibrate"):
+    with pytest.raises(ValueError, match=r"9 samples, too few.*Recalibrate"):
         panel.predict(study(9, "log")[:9], adapt="cohort")
     with pytest.warns(UserWarning, match="only one class"):
         panel.predict(study(9, "log", (60,)), adapt="cohort")
@@ -194,6 +194,40 @@ def test_a_few_bridging_samples_carry_a_panel_to_another_platform(panel, platfor
     carried = rg.Panel.from_json(panel.recalibrate(new[:10], "label").to_json())
     assert accuracy(carried, new[10:]) > 0.88
     assert panel.to_json() == before
+
+
+def test_the_bridge_is_no_validation(panel):
+    new = study(9, "counts")
+    carried = panel.recalibrate(new[:10], "label")
+    with pytest.warns(UserWarning, match="trained on at least 10 of these 50"):
+        assert carried.validate(new, "label")["optimistic"].all()
+    assert not carried.validate(new[10:], "label")["optimistic"].any()
+
+
+def test_a_bridge_of_high_values_does_not_lower_the_predicted_quantity():
+    def cohort(seed):
+        rng = np.random.default_rng(seed)
+        z = rng.normal(size=200)
+        values = LEVELS + np.outer(z, EFFECTS) + rng.normal(0, 0.6, (200, N_GENES))
+        return annotated(values, z > 0, age=50 + 10 * z)
+
+    saved = rg.Panel.from_adata(rg.tl.select(cohort(0), rg.Continuous("age"), n_genes=8, copy=True))
+    new = cohort(1)
+    new.X = 2 * new.X + 3
+    errors = saved.recalibrate(new[new.obs["age"] > 55][:12]).predict(new)["predicted"] - new.obs["age"]
+    assert abs(errors.mean()) < 3 and errors.std() < 4
+
+
+def test_a_class_keeps_its_only_marker_in_a_new_cohort():
+    def cohort(seed):
+        rng = np.random.default_rng(seed)
+        y = np.arange(300) % 5
+        values = LEVELS + rng.normal(size=(300, N_GENES))
+        values[:, :8] += 4 * (y[:, None] == [0, 0, 0, 0, 1, 2, 3, 4])
+        return annotated(values, y)
+
+    saved = trained(cohort(0), n_genes=8, include=list(range(8)))
+    assert accuracy(saved, cohort(1), adapt="cohort") > accuracy(saved, cohort(1)) - 0.02
 
 
 def test_a_dropped_gene_costs_about_what_is_stated():

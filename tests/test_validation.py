@@ -175,7 +175,7 @@ def test_survival_and_quantities():
         )
         pairs = event[:, None] & (time[:, None] < time)
         assert estimates(table)["concordance"] == pytest.approx((risk[:, None] > risk)[pairs].mean())
-    with pytest.raises(ValueError, match=r"must be rg\.Survival"):
+    with pytest.raises(ValueError, match=r"must be a time and an event"):
         panel.validate(known, "label")
 
 
@@ -184,7 +184,7 @@ def test_survival_and_quantities():
     [
         ("dx", {}, "not a column"),
         ("number", {}, "but the panel knows 'class0', 'class1'"),
-        (rg.Continuous("number"), {}, "the column of classes"),
+        (rg.Continuous("number"), {}, "a column of classes"),
         ("label", {"study": "sight"}, "not a column"),
         ("label", {"prevalence": 0}, "between 0 and 1"),
     ],

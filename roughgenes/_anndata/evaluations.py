@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._core.options import option
 from .._data import Classes, Data
 from .._data.studies import kind_of
 from .._models.plans import from_text, to_text
@@ -136,7 +137,9 @@ def fold_thresholds(adata: AnnData, record: Mapping[str, Any], aim: Aim, positiv
     aim.check(len(params["classes"]))
     if not aim.needs_scores:
         return np.full((len(record["table"]), params["n_splits"]), -aim.prior_log_odds)
-    if "recipe" not in record or params.get("thin") is not None:
+    if params.get("thin") is not None:
+        raise ValueError(f"No cut-off can be chosen for thinned counts. Evaluate without {option('thin')}.")
+    if "recipe" not in record:
         raise ValueError(
             "A cut-off is chosen by running the methods again, so they and the classifiers must have names."
         )

@@ -33,7 +33,7 @@ def _from_store(store: Any) -> Matrix:
     if layout == "csc":
         raise ValueError(
             "The matrix on disk is stored by gene (CSC), and cannot be read a few samples at a time. "
-            "Load it with adata.to_memory(), or save it as CSR."
+            "Load it into memory, or save it as CSR."
         )
     n_values = store.group["data"].shape[0] if layout == "csr" else n_samples * n_genes
     pieces = blocks(n_samples, CHUNK_VALUES * n_samples // max(1, n_values))

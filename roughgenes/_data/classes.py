@@ -115,8 +115,8 @@ def _check_not_continuous(values: Any, sizes: np.ndarray, column: str) -> None:
     if pd.api.types.is_numeric_dtype(getattr(values, "dtype", None) or np.asarray(values).dtype):
         raise ValueError(
             f"{column} looks continuous: {len(sizes)} different numbers in {sizes.sum()} samples. "
-            "For a quantity, pass rg.Continuous(column), and for the time to an event, rg.Survival(time, event); "
-            "a selector takes outcome=. If these are classes, "
+            "Name it as a quantity or as the time to an event: rg.Continuous or rg.Survival, a selector's outcome=, "
+            "or --value or --time on the command line. If these are classes, "
             f"make the column categorical or name them with {option('classes')}."
         )
 

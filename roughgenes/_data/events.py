@@ -37,7 +37,7 @@ def _recognised(levels: list[str], column: str) -> list[str]:
     if None in meanings or len({level.strip().lower() for level in events}) > 1:
         raise ValueError(
             f"Cannot tell which values of {column} mean that the event happened: it holds {listing(levels, 6)}. "
-            f"Name them with {option('event_value')} in rg.Survival, "
+            f"Name them with {option('event_value')}, "
             "or recode it as 1 for an event and 0 for a censored time."
         )
     return events

@@ -60,7 +60,7 @@ def gap_notes(expression: Expression, strata: np.ndarray) -> list[Note]:
         named = f"column {listing(by_class)}" if expression.genes is None else listing(expression.genes[by_class])
         text = (
             f"Missing by class: {named}. The mean hides that difference. If a gap means too low to detect, "
-            "fill the gaps first with rg.pp.impute(method='lowest'), and such genes can be found."
+            "first impute the gaps by the method 'lowest', and such genes can be found."
         )
         notes.append(Note(text, logging.WARNING))
     return notes

@@ -73,9 +73,8 @@ class Linear(Part, frozen=True):
     intercepts: np.ndarray
     means: np.ndarray  # scores x genes: each class's centre, or that of all samples
     spread: np.ndarray  # by gene, about those centres
-    correlations: np.ndarray | None = (
-        None  # genes x genes, shrunken: by them a missing gene is predicted from the others
-    )
+    # Genes x genes, shrunken: by them a missing gene is predicted from the others.
+    correlations: np.ndarray | None = None
     sharpness: float = 1.0  # multiplies the scores, so that they hold in new samples
 
     def __post_init__(self) -> None:

@@ -118,5 +118,7 @@ def formula(panel: Panel, *, is_adapted: bool = False) -> list[Any]:
             note("The scores above did not come from this formula: adapt='cohort' put them on another scale.")
         )
     elif "study" in panel.provenance.get("selection", {}):
-        blocks.append(note("A new study needs predict(adapt='cohort'), or recalibrate() for a formula of its own."))
+        blocks.append(
+            note("A new study needs the panel adapted to its cohort, or recalibrated for a formula of its own.")
+        )
     return blocks

@@ -41,6 +41,7 @@ def load(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """
     selection = reopen(adata, key)
     data = selection.data
+    groups = data.classes.names
     genes = selection.genes
     shares = loads(data, genes)
     candidates = np.union1d(selection.selector.task(data).candidates, genes)
@@ -48,7 +49,7 @@ def load(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     top = genes[shares.argmax(1)]
     table = pd.DataFrame(
         {
-            "group": data.classes.names,
+            "group": groups,
             "load": shares.sum(1),
             "counts": data.expression.filled.moments.means[:, genes].sum(1),
             "n_markers": np.bincount(marks[marks != NO_CLASS], minlength=len(shares)),

@@ -40,7 +40,7 @@ def _classes(record: Mapping[str, Any]) -> np.ndarray:
     if "classes" not in record["params"]:
         raise ValueError(
             f"This table is of classes, but the outcome is {record['params']['outcome']}. "
-            "See rg.get.evaluation and rg.get.predictions."
+            "Read the table of the evaluation, or its predictions."
         )
     return np.array(record["params"]["classes"], object)
 

@@ -95,7 +95,7 @@ def metrics(
     aim = Aim(specificity, sensitivity, prevalence)
     record = stored(adata, EVALUATION, key)
     if by == "study" and "by_study" not in record:
-        raise ValueError(f"The evaluation is of one study. Run rg.tl.evaluate with {option('study')} on several.")
+        raise ValueError(f"The evaluation is of one study. Evaluate with {option('study')} on several.")
     aim.check(len(record["params"].get("classes", [])))
     if "observed" in record:
         return _finished(_as_stored(record, by), record)

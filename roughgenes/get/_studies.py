@@ -34,5 +34,5 @@ def by_study(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """
     record = stored(adata, EVALUATION, key)
     if "by_study" not in record:
-        raise ValueError(f"The evaluation is of one study. Run rg.tl.evaluate with {option('study')} on several.")
+        raise ValueError(f"The evaluation is of one study. Evaluate with {option('study')} on several.")
     return _finished(record["by_study"].astype({"study": str}), record)

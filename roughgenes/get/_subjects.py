@@ -41,11 +41,11 @@ def subject_calls(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     params = stored(adata, EVALUATION, key)["params"]
     confusion(adata, key=key)  # raises unless the outcome is classes
     if "subject" not in params:
-        raise ValueError(f"This evaluation had no column of subjects. Run rg.tl.evaluate with {option('subject')}.")
+        raise ValueError(f"This evaluation had no column of subjects. Evaluate with {option('subject')}.")
     subjects = pd.Series(subject_ids(obs_column(adata, params["subject"], "subject")).array, adata.obs_names)
     subjects = subjects[~pd.MultiIndex.from_arrays([subjects.index, subjects]).duplicated()]
     if not subjects.index.is_unique:
-        raise ValueError("Cells of different subjects share a name. Call adata.obs_names_make_unique(), and run again.")
+        raise ValueError("Cells of different subjects share a name. Make their names unique, and evaluate again.")
     calls = predictions(adata, key=key)
     calls["subject"] = subjects.reindex(calls["sample"]).astype("string").to_numpy(object, na_value=None)
     calls = calls[calls["subject"].notna()]

@@ -66,13 +66,14 @@ def predicted(contents: Contents, cohort: AnnData, options: ReadOptions) -> Pred
 
 
 def were_trained_on(contents: Contents, cohort: AnnData, options: ReadOptions) -> np.ndarray:
-    """By sample: it is known to be a training sample."""
-    if (seen := contents.seen) is not None:
-        gene_map = None if options.gene_map is None else dict(options.gene_map)
+    """By sample: it is known to be a training or a bridging sample."""
+    gene_map = None if options.gene_map is None else dict(options.gene_map)
+    is_seen = np.zeros(cohort.n_obs, bool)
+    for seen in contents.seen:
         columns = locate(seen.genes, contents.provenance, cohort.var, options.symbols, gene_map)
         if (columns >= 0).all():
-            return seen.holds(as_matrix(values_of(cohort, options.layer)).columns(columns), cohort.obs_names)
-    return np.zeros(cohort.n_obs, bool)
+            is_seen |= seen.holds(as_matrix(values_of(cohort, options.layer)).columns(columns), cohort.obs_names)
+    return is_seen
 
 
 def subjects_of(cohort: AnnData, subject: Subject, used: np.ndarray, strata: np.ndarray, taken: list[str]) -> Any:

@@ -36,7 +36,7 @@ class Contents(Part, frozen=True):
     clinical: ClinicalScores | None = None
     profiles: Profiles | None = None
     profiled: list[Gene] = []  # the genes of the profiles  # noqa: RUF012
-    seen: SeenSamples | None = None
+    seen: list[SeenSamples] = []  # the training samples, then each bridge  # noqa: RUF012
 
     @property
     def outcome(self) -> str:

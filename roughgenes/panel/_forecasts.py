@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._core.checks import check_choice
 from .._core.options import option
@@ -88,6 +89,11 @@ class ValueForecast(_Forecast, frozen=True, tag=Quantity.kind):
 
     def __str__(self) -> str:
         return "a quantity"
+
+    @property
+    def error(self) -> float:
+        """The standard deviation of normal errors that have this margin."""
+        return self.margin / float(ndtri((1 + _COVERAGE) / 2))
 
     def columns(self, reading: Reading, unusable: np.ndarray) -> dict[str, Any]:
         """Those of `Panel.predict`."""

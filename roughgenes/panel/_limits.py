@@ -114,9 +114,10 @@ def _root_mean_square(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2))) if len(values) else 0.0
 
 
-def fit_limits(held_out: HeldOut, whole_numbers: bool | None) -> Limits:
+def fit_limits(held_out: HeldOut, own: Reading, whole_numbers: bool | None) -> Limits:
+    """`own` is the final model's reading of training samples: its reference genes may not be the folds'."""
     distance = max(_LEAST_DISTANCE, 4 * float(held_out.check("distance").max()))
-    slope_spread = _root_mean_square(held_out.check("slope") - 1)
+    slope_spread = max(_root_mean_square(slopes - 1) for slopes in (held_out.check("slope"), own.checks["slope"]))
     if not len(held_out.check("nearest")):
         return Limits(distance, slope_spread)
     misfit, level = held_out.check("misfit"), held_out.check("level")

@@ -11,16 +11,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._anndata.columns import names_list, obs_column
+from .._anndata.columns import names_list
 from .._anndata.options import Groupby, Subject
 from .._anndata.records import check_target
 from .._anndata.selection import reopen
 from .._core.checks import listing
 from .._core.threads import serial_blas, threads
-from .._data.levels import factorize
 from .._validation.thresholds import Aim
 from ..io import write_whole
-from ._bridging import bridged
+from ._bridging import bridged, expected_in
 from ._cohort import ReadOptions
 from ._dropping import without_genes
 from ._file import Contents, dumps, loads
@@ -375,7 +374,7 @@ class Panel:
     def recalibrate(
         self,
         bridge: AnnData,
-        groupby: str | None = None,
+        groupby: Groupby | None = None,
         *,
         layer: str | None = None,
         symbols: str | None = None,
@@ -389,9 +388,10 @@ class Panel:
         Parameters
         ----------
         bridge
-            At least four samples, better ten, in any mix of classes. Do not count them in a later validation.
+            At least four samples, better ten, in any mix of classes.
         groupby
-            The column of ``obs`` with their classes. Other outcomes need none, but a bridge like the training samples.
+            The column of ``obs`` with their classes, or their values of a quantity; by default that of the training.
+            For survival none is read: the bridge must be at about the training samples' mean risk.
         layer, symbols, gene_map
             As in `predict`.
         normalize
@@ -416,16 +416,8 @@ class Panel:
         contents = self._contents
         new = NewSamples.read(contents, bridge, layer, symbols, gene_map)
         is_required = np.arange(new.needed.shape[1]) < new.n_genes
-        new.refuse_unmatched(is_required, way_out="call drop() on the panel first")
-        groups = np.zeros(len(new.obs), int)
-        if contents.output.n_scores > 1:
-            codes, names = factorize(obs_column(bridge, groupby or "", "groupby"))
-            if unknown := [name for name in names if name not in self.classes]:
-                raise ValueError(
-                    f"The bridge has class {listing(unknown)}, but the panel knows {listing(self.classes)}."
-                )
-            groups = np.array([*map(self.classes.index, names), -1])[codes]
-        return Panel(bridged(contents, new, groups, normalize))
+        new.refuse_unmatched(is_required, way_out="drop them from the panel first")
+        return Panel(bridged(contents, new, expected_in(bridge, contents, groupby), normalize))
 
     def to_json(self) -> str:
         """The text of the panel file, for a database or a message.

@@ -126,7 +126,7 @@ class Predictor:
             raise ValueError(
                 f"{cohort} has {len(rows)} samples, too few for a scale of its own: "
                 f"{option('adapt', 'cohort')} needs {fewest}. "
-                f"Use recalibrate() on labelled samples, or train with {option('normalize', 'ranks')}, "
+                f"Recalibrate on labelled samples, or train with {option('normalize', 'ranks')}, "
                 "which calls single samples."
             )
         kind = self.new.kind(self.normalize, rows)
@@ -156,7 +156,7 @@ class Predictor:
                 raise ValueError(
                     f"The panel was trained on several studies ({listing(one.study for one in scale.studies)}), each "
                     "on its own scale, and these samples are not marked as from one of them. For a new study, use "
-                    f"{option('adapt', 'cohort')} or recalibrate(); for a training study, "
+                    f"{option('adapt', 'cohort')} or recalibrate; for a training study, "
                     f"name it with {option('study')}."
                 )
             readings.append(self.contents.model.read(own, self.new.needed[rows]))

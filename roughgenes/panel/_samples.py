@@ -98,7 +98,7 @@ class NewSamples:
         if len(doubled := ids[required & (columns == AMBIGUOUS)]):
             raise ValueError(
                 f"The new data has several genes with the id {listing(doubled)} or its symbol, or the panel has. "
-                f"Keep one of each, as rg.pp.collapse_genes does, or say which is meant with {option('gene_map')}."
+                f"Collapse them to one each, or say which is meant with {option('gene_map')}."
             )
         if len(absent := ids[required & (columns == ABSENT)]):
             raise ValueError(

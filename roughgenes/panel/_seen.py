@@ -41,7 +41,8 @@ class SeenSamples(Part, frozen=True):
         """Takes the genes whose values repeat least."""
         coincidences = np.array([((np.unique_counts(own).counts / len(own)) ** 2).sum() for own in values.T])
         coincidences[np.isnan(values).any(0)] = 1
-        best = best_first(-coincidences, _MOST_GENES)
+        coincidences[np.isnan(values).all(0)] = np.inf  # a bridge may lack reference genes
+        best = best_first(-coincidences, min(_MOST_GENES, int(np.isfinite(coincidences).sum())))
         with_ids = bool(coincidences[best].prod() > _COINCIDENCE)
         digests = np.unique(_digests(values[:, best], ids if with_ids else None))[:_MOST_DIGESTS]
         return cls([genes[place] for place in best], with_ids, digests)

@@ -9,9 +9,10 @@ from .. import __version__
 from .._anndata.matching import ids_digest
 from .._anndata.records import storable
 from .._anndata.selection import Selection
-from .._data import Data
+from .._data import Expression
 from .._data.studies import PooledData, as_measured
 from .._models.clinical import ClinicalModel, score_unit
+from .._stats.order import evenly_spaced
 from .._validation.summary import summarise
 from .._validation.thresholds import Aim
 from ._calls import fit_output, locked
@@ -21,6 +22,7 @@ from ._limits import fit_limits
 from ._prediction import has_whole_numbers
 from ._seen import SeenSamples
 
+_PROBED = 200  # training samples that the final model reads, to see what is usual
 _MOST_DIGESTED = 30  # genes, among which those for the samples' digests are picked
 
 
@@ -37,11 +39,10 @@ def _seen_samples(selection: Selection, model: Any) -> SeenSamples:
     )
 
 
-def _whole_counts(data: Data, model: Any) -> bool | None:
+def _whole_counts(some: Expression, model: Any) -> bool | None:
     """None unless the model is of counts."""
     if model.profiles is None or model.scale.kind != "counts":
         return None
-    some = as_measured(data, np.arange(min(data.n_samples, 100)))
     return has_whole_numbers(some.raw.columns(np.concatenate([model.genes, model.reference])))
 
 
@@ -55,6 +56,7 @@ def train(selection: Selection, aim: Aim, **model_options: Any) -> Contents:
     if isinstance(model, ClinicalModel):
         clinical = model.clinical
         model = model.of_genes
+    some = as_measured(data, evenly_spaced(np.arange(data.n_samples), _PROBED))
     _, measures = summarise(held_out)
     provenance = {
         "roughgenes": __version__,
@@ -74,8 +76,8 @@ def train(selection: Selection, aim: Aim, **model_options: Any) -> Contents:
         model=model.linear,
         clinical=clinical,
         output=locked(fit_output(data.outcome, held_out), held_out, record["params"].get("reference"), aim, unit),
-        limits=fit_limits(held_out, _whole_counts(data, model)),
+        limits=fit_limits(held_out, model.read(some), _whole_counts(some, model)),
         profiles=model.profiles,
         profiled=described(var, model.profiled),
-        seen=_seen_samples(selection, model),
+        seen=[_seen_samples(selection, model)],
     )

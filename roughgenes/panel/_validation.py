@@ -23,7 +23,11 @@ from ._cohort import REASONS, USED, ReadOptions, Truth, predicted, read_truth, s
 from ._file import Contents
 from ._prediction import Prediction
 
-_CALLS_FOR = {"classes": "the column of classes", "survival": "rg.Survival(time, event)", "continuous": "rg.Continuous"}
+_NEEDED = {
+    "classes": "a column of classes",
+    "survival": "a time and an event (rg.Survival)",
+    "continuous": "a quantity (rg.Continuous)",
+}
 
 
 @dataclass(frozen=True)
@@ -170,7 +174,7 @@ def _doubts(truth: Truth, trained_on: np.ndarray, studies: np.ndarray | None, id
     if (again := trained_on & used).any():
         doubts.append(
             f"This is no validation: the panel was trained on at least {again.sum():,} of these {used.sum():,} samples "
-            f"({listing(ids[again], 4)}), so the results are optimistic. Leave them out, or use rg.tl.evaluate."
+            f"({listing(ids[again], 4)}), so the results are optimistic. Leave them out, or cross-validate."
         )
     classes = truth.strata[used]
     if studies is not None and np.ptp(classes) and (pd.Series(classes).groupby(studies).nunique() == 1).all():
@@ -194,7 +198,7 @@ def validated(
     Aim(prevalence=prevalence).check(contents.output.n_scores)
     columns = outcome_columns(groupby)
     if columns.kind != contents.outcome:
-        raise ValueError(f"The panel is for {contents.output}, so groupby must be {_CALLS_FOR[contents.outcome]}.")
+        raise ValueError(f"The panel is for {contents.output}, so the outcome must be {_NEEDED[contents.outcome]}.")
     truth = read_truth(contents.output, columns, cohort, prevalence)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
