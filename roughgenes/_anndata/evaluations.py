@@ -27,7 +27,8 @@ from .records import EVALUATION, SELECTION, storable, store, stored_if_any
 
 def reference_params(adata: AnnData, inputs: Inputs, reference: Any) -> dict[str, str]:
     """Which class counts as negative, if the outcome has classes."""
-    outcome, name = inputs.data.outcome, inputs.outcome.names[0]
+    outcome = inputs.data.outcome
+    name = inputs.outcome.names[0]
     if not isinstance(outcome, Classes):
         return {}
     selected = (stored_if_any(adata, SELECTION, None) or {}).get("params", {})

@@ -67,7 +67,8 @@ def _same_labels(obs: pd.DataFrame, then: str, now: Sequence[str]) -> bool:
 
 def _favoured_share(source: Source, genes: np.ndarray) -> float:
     """The share of these genes that the source favours; 0 unless that is enough to flatter an estimate."""
-    size, ranks = len(genes), source.ranks[genes]
+    size = len(genes)
+    ranks = source.ranks[genes]
     top = 1 + max(_SLACK * size, min(_HAND_PICKED * size, _TOP_SHARE * source.n_genes))
     share = float(np.mean(ranks <= top))
     if size > _LONG and share < _WHOLLY:

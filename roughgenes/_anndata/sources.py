@@ -154,7 +154,8 @@ def _origin(inputs: Inputs) -> dict[str, Any]:
 
 def write_scores(adata: AnnData, inputs: Inputs, columns: Mapping[str, np.ndarray], *, sign: int = 1) -> None:
     """Write scores by gene to `var`, with NaN outside the mask. sign=-1 is for p-values."""
-    origin, mask = _origin(inputs), inputs.data.mask
+    origin = _origin(inputs)
+    mask = inputs.data.mask
     for column, values in columns.items():
         values = values if mask is None else np.where(mask, values, np.nan)
         ranked = sign * values[inputs.data.eligible]

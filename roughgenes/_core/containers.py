@@ -13,7 +13,8 @@ from .threads import blocks, run
 
 
 def _csr_rows(values: Any, rows: slice) -> Chunk:
-    first, last = values.indptr[rows.start], values.indptr[rows.stop]
+    first = values.indptr[rows.start]
+    last = values.indptr[rows.stop]
     indptr = values.indptr[rows.start : rows.stop + 1] - first
     return as_chunk(csr(values.data[first:last], values.indices[first:last], indptr, values.shape[1]))
 

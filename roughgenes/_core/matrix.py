@@ -30,7 +30,9 @@ def frozen(array: np.ndarray) -> np.ndarray:
 def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, n_genes: int) -> Chunk:
     """A CSR array on these very buffers, which SciPy's constructor would copy if they are slices."""
     chunk = sparse.csr_array((len(indptr) - 1, n_genes), dtype=data.dtype)
-    chunk.data, chunk.indices, chunk.indptr = frozen(data), frozen(indices), frozen(indptr)
+    chunk.data = frozen(data)
+    chunk.indices = frozen(indices)
+    chunk.indptr = frozen(indptr)
     return chunk
 
 
@@ -56,7 +58,8 @@ def as_chunk(values: Any) -> Chunk:
         return frozen(values if values.flags.c_contiguous and values.dtype == dtype else copied(values, dtype))
     values = values.tocsr()
     data = values.data.astype(_float_type(values.data), copy=False)
-    indices, indptr = values.indices.astype(np.int32, copy=False), values.indptr.astype(np.int32, copy=False)
+    indices = values.indices.astype(np.int32, copy=False)
+    indptr = values.indptr.astype(np.int32, copy=False)
     chunk = csr(data, indices, indptr, values.shape[1])
     if chunk.has_canonical_format:
         return chunk
@@ -177,7 +180,8 @@ class Matrix:
             from dask import delayed
 
             make = lambda function, *arguments: delayed(function)(*arguments)  # noqa: E731
-        parts, bounds = [], [0]
+        parts = []
+        bounds = [0]
         for part, rows in self._with_rows():
             for piece in blocks(rows.stop - rows.start, 2 * CHUNK_VALUES // self.n_genes):
                 parts.append(make(_call, read_rows, part, piece))

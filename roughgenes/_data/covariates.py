@@ -40,7 +40,8 @@ class Covariates:
         table = pd.DataFrame(covariates)
         if len(table) != len(kept):
             raise ValueError(f"covariates has {len(table)} rows, but there are {len(kept)} samples.")
-        terms, source = [], []
+        terms = []
+        source = []
         for name, column in table[kept].items():
             if _is_quantity(str(name), column):
                 term = column.to_numpy(float, na_value=np.nan)[:, None]
@@ -48,7 +49,8 @@ class Covariates:
             else:
                 codes, levels = factorize(column)
                 check_size(f"Covariate {name!r} with {len(levels):,} levels", n_bytes=32 * len(codes) * len(levels))
-                term, n_missing = codes[:, None] == np.arange(len(levels)), int((codes < 0).sum())
+                term = codes[:, None] == np.arange(len(levels))
+                n_missing = int((codes < 0).sum())
             if n_missing:
                 raise ValueError(f"Covariate {name!r} is missing for {n_missing} samples. Fill it in or drop them.")
             terms.append(term.astype(float))

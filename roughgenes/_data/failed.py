@@ -26,7 +26,8 @@ def _dark_arrays(expression: Expression) -> np.ndarray:
     """By sample, for values without a floor: nearly all bright genes are dark or missing."""
     view = expression.filled
     sampled = np.arange(0, expression.raw.n_genes, 1 + expression.raw.n_genes // _SAMPLED_GENES)
-    mean, low = view.moments.mean[sampled], view.moments.low[sampled]
+    mean = view.moments.mean[sampled]
+    low = view.moments.low[sampled]
     dark = mean * _DARK if expression.kind == "intensities" else mean + _LOG_DARK
     if len(sampled) < FEWEST_GENES or not (len(view.gappy) or (low <= dark).sum() >= min(_PROBE_GENES, len(low)) / 2):
         return np.zeros(expression.raw.n_samples, bool)

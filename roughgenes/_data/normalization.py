@@ -27,7 +27,8 @@ _READS_IN_CELL = 1e4  # ...or per ten thousand
 def positive_median(values: np.ndarray) -> np.ndarray:
     """Each row's median over its positive values; 0 for a row with none."""
     ordered = np.sort(np.where(values > 0, values, np.inf), axis=1)
-    rows, n = np.arange(len(values)), (values > 0).sum(1)
+    rows = np.arange(len(values))
+    n = (values > 0).sum(1)
     return np.where(n > 0, (ordered[rows, (n - 1) // 2] + ordered[rows, n // 2]) / 2, 0)
 
 

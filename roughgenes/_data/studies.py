@@ -145,7 +145,8 @@ class PooledData(Data):
                 f"Leave those out with {option('classes')}."
             )
         places = {name: np.flatnonzero(self.studies == name) for name in study_values}
-        units, sums = {}, []
+        units = {}
+        sums = []
         with serial_blas():
             for name, study in study_values.items():
                 own = StudySums.of(values[places[name]], terms[places[name]])

@@ -128,7 +128,8 @@ def tally(matrix: Matrix, floor: np.ndarray | None = None) -> Tallies:
             _tally_dense(as_dense(chunk), floors, part.totals, part.genes_seen, part.times_seen)
         return part
 
-    totals, genes_seen = [], []
+    totals = []
+    genes_seen = []
     times_seen = np.zeros(matrix.n_genes, int)
     for part in (matrix if floor is None else matrix.in_small_chunks()).map(of_chunk):
         totals.append(part.totals)

@@ -63,7 +63,8 @@ def _add_log_odds(
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(class_weight="balanced", max_iter=1000).fit(standardised, outcome.codes)
-    weights, intercepts = model.coef_, model.intercept_
+    weights = model.coef_
+    intercepts = model.intercept_
     if len(weights) == 1:
         weights, intercepts = np.vstack([-weights, weights]) / 2, np.r_[-intercepts, intercepts] / 2
     return weights, intercepts, 1.0

@@ -138,7 +138,8 @@ def _gains(values: np.ndarray, evidence: np.ndarray, mix: np.ndarray, trained: n
 def _class_scores(z: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Log-likelihoods of the classes, and each sample's distance to the nearest. `trained` is classes x genes."""
     n_classes = len(trained)
-    mix, means = np.full(n_classes, 1 / n_classes), trained
+    mix = np.full(n_classes, 1 / n_classes)
+    means = trained
     some = z[:: 1 + z.size * n_classes // 2**22]  # enough to estimate from, in bounded memory
     for _ in range(_STEPS):
         values = _on_training_scale(some, means, mix)

@@ -110,7 +110,8 @@ class Linear(Part, frozen=True):
         if isinstance(scale, ReferenceScale):
             scaled, slope = scale.apply_and_slope(genes, reference)
         else:
-            scaled, slope = scale.apply(genes, reference), scale.slope(reference)
+            scaled = scale.apply(genes, reference)
+            slope = scale.slope(reference)
         return *self._judged(scaled), slope, np.maximum(_missing_share(scaled), _missing_share(reference))
 
     def read(self, scale: Scale, values: np.ndarray) -> Reading:

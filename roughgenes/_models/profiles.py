@@ -111,7 +111,8 @@ class Profiles(Part, frozen=True):
         n_excess = min(_N_EXCESS, values.shape[1])
         excess = np.partition(residuals, -n_excess, axis=1)[:, -n_excess:].mean(1)
         checks["excess"] = np.log(np.maximum(excess, 0.1))
-        own, markers = (centres[nearest] * known)[:, : self.n_markers], points[:, : self.n_markers]
+        own = (centres[nearest] * known)[:, : self.n_markers]
+        markers = points[:, : self.n_markers]
         cosine = (own * markers).sum(1) / (np.linalg.norm(own, axis=1) * np.linalg.norm(markers, axis=1) + 1e-12)
         checks["angle"] = np.log(1.02 - cosine)  # the 0.02 keeps the likest samples from spreading over a wide range
         if self.exp_means.size:

@@ -101,7 +101,8 @@ def of_classes(metrics: pd.DataFrame, calls: Calls, source: Any, has_curve: bool
     """`source` is what the plots draw."""
     curve = [figure(pl.roc, source)] if has_curve else []
     if len(calls.names) == 2:
-        positive, negative = calls.names[calls.positive], calls.names[1 - calls.positive]
+        positive = calls.names[calls.positive]
+        negative = calls.names[1 - calls.positive]
         caption = f"“{positive}” counts as positive, and “{negative}” as negative."
         return [Row([metrics_table(metrics, caption), *curve, _confusion(calls, source)])]
     by_class = side_by_side(metrics.dropna(subset="positive"), "positive", "Class", _BY_CLASS, "Each against the rest.")

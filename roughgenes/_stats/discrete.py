@@ -17,14 +17,16 @@ def _transpose(values: np.ndarray, start: int, out: np.ndarray) -> None:
     n_genes, n_samples = out.shape
     for first in range(0, n_samples, 64):
         for g in range(n_genes):
-            column, row = values[first : first + 64, start + g], out[g, first:]
+            column = values[first : first + 64, start + g]
+            row = out[g, first:]
             for i in range(len(column)):
                 row[i] = column[i]
 
 
 @kernel
 def _quantile_cuts(ordered: np.ndarray, start: int, cuts: np.ndarray) -> None:
-    n_bins, last = len(cuts) + 1, ordered.shape[1] - 1
+    n_bins = len(cuts) + 1
+    last = ordered.shape[1] - 1
     for cut in range(len(cuts)):
         position = last * (cut + 1) // n_bins
         for g in range(len(ordered)):
@@ -37,7 +39,8 @@ def _quantile_cuts(ordered: np.ndarray, start: int, cuts: np.ndarray) -> None:
 @kernel
 def _encode(values: np.ndarray, cuts: np.ndarray, start: int, stop: int, codes: np.ndarray) -> None:
     for i in range(len(values)):
-        row, out = values[i, start:stop], codes[i, start:stop]
+        row = values[i, start:stop]
+        out = codes[i, start:stop]
         for cut in range(len(cuts)):
             limits = cuts[cut, start:stop]
             for g in range(len(row)):
@@ -62,13 +65,17 @@ def _bits(counts: np.ndarray) -> np.ndarray:
 
 def _entropy_cuts(ordered: np.ndarray, one_hot: np.ndarray) -> list[float]:
     """Fayyad and Irani: split where the class entropy falls most, while the split pays for its description."""
-    ends, n = np.flatnonzero(ordered[:-1] < ordered[1:]), len(ordered)
+    ends = np.flatnonzero(ordered[:-1] < ordered[1:])
+    n = len(ordered)
     if not len(ends):
         return []
-    whole, left = one_hot.sum(0), one_hot.cumsum(0)[ends]
+    whole = one_hot.sum(0)
+    left = one_hot.cumsum(0)[ends]
     best = int((_bits(left) + _bits(whole - left)).round(9).argmin())
     parts = np.array([whole, left[best], whole - left[best]])
-    bits, n_classes, sign = _bits(parts), (parts > 0).sum(1), np.array([1, -1, -1])
+    bits = _bits(parts)
+    n_classes = (parts > 0).sum(1)
+    sign = np.array([1, -1, -1])
     price = np.log2(n - 1) + np.log2(3.0 ** n_classes[0] - 2) - sign @ (n_classes * bits / parts.sum(1))
     if sign @ bits <= price:
         return []
@@ -78,7 +85,8 @@ def _entropy_cuts(ordered: np.ndarray, one_hot: np.ndarray) -> list[float]:
 
 
 def _entropy_codes(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    codes, one_hot = np.empty(values.shape, np.uint8), np.eye(y.max() + 1)[y]
+    codes = np.empty(values.shape, np.uint8)
+    one_hot = np.eye(y.max() + 1)[y]
     for g, gene in enumerate(values.T):
         order = gene.argsort()
         codes[:, g] = np.searchsorted(_entropy_cuts(gene[order], one_hot[order])[: MOST_BINS - 1], gene)

@@ -29,7 +29,9 @@ def _reduce(
 ) -> None:
     """Positive floats order like their bits, and a maximum of integers uses vector instructions."""
     for i in range(len(bits)):
-        best, rank, row = np.int32(0), row_rank[i], bits[i]
+        best = np.int32(0)
+        rank = row_rank[i]
+        row = bits[i]
         for j in range(len(row)):
             size = np.int32(row[j] & np.int32(0x7FFFFFFF))
             best = max(best, size if column_rank[j] < rank else np.int32(0))
@@ -42,7 +44,8 @@ class _Nearest:
 
     def __init__(self, weight: np.ndarray) -> None:
         order = best_first(weight)
-        self.best, self.rank = order[0], np.empty(len(weight), np.int32)
+        self.best = order[0]
+        self.rank = np.empty(len(weight), np.int32)
         self.rank[order] = np.arange(len(weight))
         self.with_best = np.full(len(weight), np.inf, np.float32)
 
@@ -63,20 +66,24 @@ class _Nearest:
 
 
 def _in_memory(unit: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    (n_samples, n_genes), nearest = unit.shape, _Nearest(weight)
+    (n_samples, n_genes) = unit.shape
+    nearest = _Nearest(weight)
     size = 256 if n_genes < 2048 else 1024 if 256 <= n_samples <= 8192 and n_genes >= 8192 else 512
     tiles = blocks(n_genes, size)
     lower = [(rows, columns) for index, rows in enumerate(tiles) for columns in tiles[: index + 1]]
 
     def reduce(group: slice) -> np.ndarray:
-        largest, buffer = np.zeros(n_genes, np.float32), np.empty(size * size, np.float32)
+        largest = np.zeros(n_genes, np.float32)
+        buffer = np.empty(size * size, np.float32)
         for rows, columns in lower[group]:
-            left, right = unit[:, rows], unit[:, columns]
+            left = unit[:, rows]
+            right = unit[:, columns]
             tile = buffer[: left.shape[1] * right.shape[1]].reshape(left.shape[1], -1)
             nearest.reduce(np.matmul(left.T, right, out=tile), rows, columns, largest)
         return largest
 
-    groups, largest = blocks(len(lower), min(8, 2**28 // (size * size * n_samples))), np.zeros(n_genes, np.float32)
+    groups = blocks(len(lower), min(8, 2**28 // (size * size * n_samples)))
+    largest = np.zeros(n_genes, np.float32)
     waves = blocks(len(groups), 256)
     for wave in tracked(waves, "Independence", len(waves)):
         largest = np.max([largest, *run(reduce, groups[wave], "Independence")], axis=0)
@@ -110,7 +117,8 @@ def _standardise(products: np.ndarray, start: int, centre: np.ndarray, factor: n
 
 def _strip(matrix: Matrix, mean: np.ndarray, norm: np.ndarray, rows: slice) -> np.ndarray:
     """Correlations of these genes with those up to them, from one pass over the chunks."""
-    shape, before = (rows.stop - rows.start, rows.stop), slice(0, rows.stop)
+    shape = (rows.stop - rows.start, rows.stop)
+    before = slice(0, rows.stop)
     total = np.zeros(shape)
 
     def products(chunk: Chunk, _: slice) -> np.ndarray | None:
@@ -144,7 +152,8 @@ def _streamed(matrix: Matrix, genes: np.ndarray, mean: np.ndarray, norm: np.ndar
     # Cutting out a few genes would copy the matrix: they come last instead, and correlate with nothing.
     padded = np.full((matrix.n_genes, 3), [0, np.inf, -np.inf]).T.copy()
     padded[:, genes] = mean, norm, weight
-    nearest, largest = _Nearest(padded[2]), np.zeros(matrix.n_genes, np.float32)
+    nearest = _Nearest(padded[2])
+    largest = np.zeros(matrix.n_genes, np.float32)
     on_disk = not matrix.in_memory and not matrix.on_dask  # then each strip is a dear pass
     strips = blocks(matrix.n_genes, min(1024, _STRIP_VALUES * (4 if on_disk else 1) // matrix.n_genes))
     for rows in tracked(strips, "Independence", len(strips)):
@@ -156,7 +165,8 @@ def independence(matrix: Matrix, genes: np.ndarray, moments: Moments, weight: np
     """Among these genes, none of them constant. The most distinctive takes its smallest correlation with another."""
     if not len(genes):
         return np.zeros(0)
-    mean, norm = moments.mean[genes], moments.deviation[genes] * np.sqrt(matrix.n_samples - 1)
+    mean = moments.mean[genes]
+    norm = moments.deviation[genes] * np.sqrt(matrix.n_samples - 1)
     with serial_blas():
         if matrix.array is None:
             return _streamed(matrix, genes, mean, norm, weight)

@@ -28,7 +28,8 @@ def _count_above(codes: np.ndarray, rows: np.ndarray, start: int, above: np.ndar
 def _add_terms(above: np.ndarray, n_rows: int, n_log_n: np.ndarray, out: np.ndarray) -> None:
     """Add n log n of each bin's count."""
     for g in range(len(out)):
-        left, total = n_rows, 0.0
+        left = n_rows
+        total = 0.0
         for level in range(len(above)):
             total += n_log_n[np.uint64(left - above[level, g])]
             left = above[level, g]
@@ -46,7 +47,8 @@ def _entropy_sums(
     joint: np.ndarray,
     alone: np.ndarray,
 ) -> None:
-    overall, first = np.zeros((n_levels, len(joint)), np.int32), 0
+    overall = np.zeros((n_levels, len(joint)), np.int32)
+    first = 0
     for end in ends:
         above = np.zeros((n_levels, len(joint)), np.int32)
         _count_above(codes, rows[first:end], start, above)
@@ -62,12 +64,14 @@ class Information:
     """Information between each column of `codes` and any labelling of the samples."""
 
     def __init__(self, codes: np.ndarray) -> None:
-        self.codes, self.n_levels = codes, int(codes.max(initial=0))
+        self.codes = codes
+        self.n_levels = int(codes.max(initial=0))
         counts = np.arange(len(codes) + 1)
         self.n_log_n = xlogy(counts, counts) / np.log(2)
 
     def _shared_and_total(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        (n, n_genes), sizes = self.codes.shape, np.bincount(labels)
+        (n, n_genes) = self.codes.shape
+        sizes = np.bincount(labels)
         joint, alone = np.zeros((2, n_genes))
         grouped = (self.codes, np.argsort(labels, kind="stable"), sizes.cumsum(), self.n_levels, self.n_log_n)
         pieces = gene_blocks(n_genes, n // 4 + 16)

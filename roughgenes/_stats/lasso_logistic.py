@@ -23,8 +23,11 @@ def _residuals(scores: np.ndarray, y: np.ndarray, c: int, residual: np.ndarray, 
 @summing_kernel
 def _descend(genes: np.ndarray, penalty: np.ndarray, y: np.ndarray, coef: np.ndarray, scores: np.ndarray) -> float:
     """One Newton step for each class, solved by coordinate descent; returns the largest weighted squared change."""
-    n, largest = len(y), 0.0
-    residual, weight, curvature = np.empty(n), np.empty(n), np.empty(len(genes))
+    n = len(y)
+    largest = 0.0
+    residual = np.empty(n)
+    weight = np.empty(n)
+    curvature = np.empty(len(genes))
     for c in range(len(coef)):
         _residuals(scores, y, c, residual, weight)
         for g in range(len(genes)):
@@ -32,7 +35,8 @@ def _descend(genes: np.ndarray, penalty: np.ndarray, y: np.ndarray, coef: np.nda
         for _ in range(50):
             moved = 0.0
             for g in range(len(genes)):
-                gene, slope = genes[g], 0.0
+                gene = genes[g]
+                slope = 0.0
                 for i in range(n):
                     slope += gene[i] * residual[i]
                 if coef[c, g] == 0 and abs(slope) <= penalty[g] * n:

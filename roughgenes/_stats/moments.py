@@ -52,7 +52,8 @@ class Moments:
         share = (other.counts / np.maximum(counts, 1))[:, None]
         step = other.means - self.means
         squares = self.squares + other.squares + step**2 * (share * self.counts[:, None])
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        low = np.minimum(self.low, other.low)
+        high = np.maximum(self.high, other.high)
         return Moments(counts, self.means + step * share, squares, low, high)
 
 
@@ -67,7 +68,8 @@ def _dense_class(
     high: np.ndarray,
 ) -> None:
     """Sums are of distances from the class's first sample, so a large offset costs no precision."""
-    stop, last = start + len(mean), len(rows) - 1
+    stop = start + len(mean)
+    last = len(rows) - 1
     origin = values[rows[0], start:stop]
     for i in range(0, len(rows), 4):  # four rows at once; past the end, the origin stands in and adds nothing
         a = values[rows[i], start:stop]
@@ -76,7 +78,10 @@ def _dense_class(
         d = values[rows[i + 3 if i + 3 <= last else 0], start:stop]
         for g in range(len(mean)):
             zero = np.float64(origin[g])
-            w, x, y, z = a[g] - zero, b[g] - zero, c[g] - zero, d[g] - zero
+            w = a[g] - zero
+            x = b[g] - zero
+            y = c[g] - zero
+            z = d[g] - zero
             mean[g] += (w + x) + (y + z)
             squares[g] += (w * w + x * x) + (y * y + z * z)
         for g in range(len(mean)):
@@ -95,7 +100,8 @@ def _sparse_sums(
     for i in range(len(y)):
         of_class = sums[y[i]]
         for entry in range(indptr[i], indptr[i + 1]):
-            g, x = np.uint32(indices[entry]), np.float64(data[entry])
+            g = np.uint32(indices[entry])
+            x = np.float64(data[entry])
             of_class[g, 0] += x
             of_class[g, 1] += x * x
             extremes[g, 0] = min(extremes[g, 0], x)
@@ -107,7 +113,9 @@ def _of_sparse(chunk: Chunk, y: np.ndarray, counts: np.ndarray) -> Moments:
     sums = np.zeros((len(counts), chunk.shape[1], 2))
     extremes = np.tile([np.inf, -np.inf, 0], (chunk.shape[1], 1))
     _sparse_sums(chunk.data, chunk.indices, chunk.indptr, y, sums, extremes)
-    low, high, n_stored = extremes[:, 0], extremes[:, 1], extremes[:, 2]
+    low = extremes[:, 0]
+    high = extremes[:, 1]
+    n_stored = extremes[:, 2]
     has_zero = n_stored < len(y)
     means = sums[..., 0] / np.maximum(counts, 1)[:, None]
     squares = np.abs(sums[..., 1] - means * sums[..., 0])
@@ -118,7 +126,8 @@ def _of_sparse(chunk: Chunk, y: np.ndarray, counts: np.ndarray) -> Moments:
 def _of_dense(chunk: np.ndarray, y: np.ndarray, counts: np.ndarray) -> Moments:
     n_genes = chunk.shape[1]
     means, squares = np.zeros((2, len(counts), n_genes))
-    low, high = chunk[0].copy(), chunk[0].copy()
+    low = chunk[0].copy()
+    high = chunk[0].copy()
     members = [(c, np.flatnonzero(y == c)) for c in np.flatnonzero(counts)]
 
     def add(genes: slice) -> None:
@@ -146,7 +155,8 @@ def class_moments(matrix: Matrix, y: np.ndarray) -> Moments:
 @kernel
 def _raise_snr(moments: tuple[np.ndarray, ...], n_class: float, n_rest: float, best: np.ndarray) -> None:
     class_mean, class_squares, mean, all_squares = moments
-    stretch, weight = (n_class + n_rest) / n_rest, n_class * n_rest / (n_class + n_rest)
+    stretch = (n_class + n_rest) / n_rest
+    weight = n_class * n_rest / (n_class + n_rest)
     for g in range(len(best)):
         signal = abs(class_mean[g] - mean[g]) * stretch
         rest_squares = abs(all_squares[g] - class_squares[g] - weight * signal * signal)
@@ -156,7 +166,9 @@ def _raise_snr(moments: tuple[np.ndarray, ...], n_class: float, n_rest: float, b
 
 def snr(moments: Moments) -> np.ndarray:
     """|m1 - m0| / (s1 + s0); with more classes, the largest value of one class against the rest."""
-    best, all_squares, counts = np.zeros(len(moments.low)), moments.within + moments.between, moments.counts
+    best = np.zeros(len(moments.low))
+    all_squares = moments.within + moments.between
+    counts = moments.counts
     for c in range(len(counts) if len(counts) > 2 else 1):
         sums = (moments.means[c], moments.squares[c], moments.mean, all_squares)
         _raise_snr(sums, float(counts[c]), float(counts.sum() - counts[c]), best)

@@ -23,7 +23,9 @@ def _dense_keys(values: np.ndarray, start: int, groups: np.ndarray, group_bits: 
     n_genes, n_samples = keys.shape
     for first in range(0, n_samples, 64):
         for g in range(n_genes):
-            column, tags, out = values[first : first + 64, start + g], groups[first:], keys[g, first:]
+            column = values[first : first + 64, start + g]
+            tags = groups[first:]
+            out = keys[g, first:]
             for i in range(len(column)):
                 bits = np.float64(np.float64(column[i]) + 0.0).view(np.int64)  # adding 0 turns -0 into 0
                 bits ^= (bits >> 63) & 0x7FFFFFFFFFFFFFFF
@@ -33,9 +35,12 @@ def _dense_keys(values: np.ndarray, start: int, groups: np.ndarray, group_bits: 
 @kernel
 def _add_ranks(keys: np.ndarray, group_bits: int, zero: int, n_zeros: int, sums: np.ndarray) -> float:
     """Add twice each mid-rank to its group and return sum(t^3 - t) over ties. Keys above `zero` follow n_zeros."""
-    mask, ties, first = (1 << group_bits) - 1, 0.0, 0
+    mask = (1 << group_bits) - 1
+    ties = 0.0
+    first = 0
     while first < len(keys):
-        end, ceiling = first + 1, keys[first] | mask
+        end = first + 1
+        ceiling = keys[first] | mask
         while end < len(keys) and keys[end] <= ceiling:
             end += 1
         doubled = first + end + 1 + (2 * n_zeros if keys[first] > zero else 0)
@@ -189,7 +194,8 @@ def _rank_sparse(matrix: Matrix, groups: np.ndarray, sums: np.ndarray, ties: np.
 
 def rank_sums(matrix: Matrix, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sums of mid-ranks (genes x groups), and each gene's sum of t^3 - t over its ties."""
-    sums, ties = np.zeros((matrix.n_genes, int(groups.max()) + 1)), np.zeros(matrix.n_genes)
+    sums = np.zeros((matrix.n_genes, int(groups.max()) + 1))
+    ties = np.zeros(matrix.n_genes)
     if matrix.is_sparse():
         _rank_sparse(matrix, groups, sums, ties)
     else:
@@ -209,7 +215,9 @@ def auc_against_rest(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def wilcoxon(matrix: Matrix, y: np.ndarray) -> np.ndarray:
     """The AUC for two classes; Kruskal-Wallis H, corrected for ties, for more."""
-    (sums, ties), sizes, n = rank_sums(matrix, y), np.bincount(y), float(len(y))
+    (sums, ties) = rank_sums(matrix, y)
+    sizes = np.bincount(y)
+    n = float(len(y))
     if len(sizes) == 2:
         return auc_against_rest(sums, sizes)[:, 0]
     statistic = 12 / (n * (n + 1)) * ((sums - sizes * (n + 1) / 2) ** 2 / sizes).sum(1)
@@ -222,7 +230,8 @@ class RankCorrelation:
 
     def __init__(self, values: np.ndarray) -> None:
         n_samples, n_genes = values.shape
-        self.centred, ties = np.full((n_genes, n_samples), -(n_samples + 1.0)), np.zeros(n_genes)
+        self.centred = np.full((n_genes, n_samples), -(n_samples + 1.0))
+        ties = np.zeros(n_genes)
         _rank_dense(values, np.arange(n_samples), self.centred, ties)  # twice the rank, less twice its mean
         self.norm = np.sqrt((float(n_samples) ** 3 - n_samples - ties) / 3)
 

@@ -38,8 +38,10 @@ def _manhattan(values: np.ndarray, start: int, stop: int, n_others: int, out: np
     for first_gene in range(0, values.shape[1], _GENES_IN_CACHE):
         g = slice(first_gene, first_gene + _GENES_IN_CACHE)
         for j in range(0, n_others, 4):
-            w, x = values[j, g], values[min(j + 1, last), g]
-            y, z = values[min(j + 2, last), g], values[min(j + 3, last), g]
+            w = values[j, g]
+            x = values[min(j + 1, last), g]
+            y = values[min(j + 2, last), g]
+            z = values[min(j + 3, last), g]
             for i in range(start, stop, 2):
                 sums = _two_by_four(values[i, g], values[min(i + 1, last), g], w, x, y, z)
                 for k in range(4):
@@ -52,11 +54,16 @@ def _weigh_neighbours(
     distances: np.ndarray, start: int, y: np.ndarray, sizes: np.ndarray, k: int, weights: np.ndarray
 ) -> None:
     """Each row's weight on every sample: negative on its nearest hits, positive on its nearest misses."""
-    n, n_classes = len(y), len(sizes)
-    nearest, wanted = np.empty((n_classes, k)), np.empty(n_classes, np.int64)
-    limit, near = np.empty(n_classes), np.empty(n, np.int64)
+    n = len(y)
+    n_classes = len(sizes)
+    nearest = np.empty((n_classes, k))
+    wanted = np.empty(n_classes, np.int64)
+    limit = np.empty(n_classes)
+    near = np.empty(n, np.int64)
     for row in range(len(weights)):
-        own, distance, n_near = y[start + row], distances[row], 0
+        own = y[start + row]
+        distance = distances[row]
+        n_near = 0
         for c in range(n_classes):
             wanted[c], limit[c] = min(k, sizes[c] - (c == own)), np.inf
             for place in range(k):
@@ -71,7 +78,8 @@ def _weigh_neighbours(
                 nearest[c, place] = distance[j]
                 limit[c], near[n_near] = nearest[c, wanted[c] - 1], j
                 n_near += 1
-        n_closer, n_tied = np.zeros(n_classes), np.zeros(n_classes)
+        n_closer = np.zeros(n_classes)
+        n_tied = np.zeros(n_classes)
         for j in near[:n_near]:
             n_closer[y[j]] += distance[j] < limit[y[j]]
             n_tied[y[j]] += distance[j] == limit[y[j]]
@@ -92,7 +100,9 @@ def _add_differences(
         some = np.empty(len(total), np.float32)  # sums of a few pairs are exact enough, and twice as fast
         for first_pair in range(0, len(rows), 16):
             for pair in range(first_pair, min(first_pair + 16, len(rows))):
-                a, b, weight = values[rows[pair], genes], values[others[pair], genes], np.float32(weights[pair])
+                a = values[rows[pair], genes]
+                b = values[others[pair], genes]
+                weight = np.float32(weights[pair])
                 for g in range(len(total)):
                     some[g] = (some[g] if pair > first_pair else np.float32(0)) + weight * abs(a[g] - b[g])
             for g in range(len(total)):
@@ -100,13 +110,17 @@ def _add_differences(
 
 
 def _add_block(values: np.ndarray, y: np.ndarray, k: int, rows: slice, out: np.ndarray) -> None:
-    (n, n_genes), height = values.shape, rows.stop - rows.start
+    (n, n_genes) = values.shape
+    height = rows.stop - rows.start
     whole = height == n  # then each distance is worked out once, below the diagonal
-    distances, weights, sizes = np.zeros((height + 1, n + 3)), np.zeros((height, n)), np.bincount(y)
+    distances = np.zeros((height + 1, n + 3))
+    weights = np.zeros((height, n))
+    sizes = np.bincount(y)
     strips = blocks(height, 8 if n < 256 else 32)[::-1]
 
     def measure(strip: slice) -> None:
-        start, stop = rows.start + strip.start, rows.start + strip.stop
+        start = rows.start + strip.start
+        stop = rows.start + strip.stop
         _manhattan(values, start, stop, stop if whole else n, distances[strip.start :])
 
     def weigh(strip: slice) -> None:

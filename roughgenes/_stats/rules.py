@@ -94,7 +94,8 @@ class Target:
         n_own = self.own.sum()
         chosen: list[int] = []
         total = np.zeros(values.shape[1], np.float32)
-        cut, reached = np.inf, -np.inf
+        cut = np.inf
+        reached = -np.inf
         for _ in range(min(size or MOST_MARKERS, len(values))):
             f_scores, cuts, precisions = _best_cuts(values, total, self.own, self.other, n_own, self.beta)
             quality = (f_scores + precisions) / 2  # the F-score alone hangs on a few cells at the cut

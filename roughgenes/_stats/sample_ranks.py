@@ -10,7 +10,8 @@ from .._core.threads import blocks, run
 def _look_up(values: np.ndarray, ordered: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
     for gene in range(len(values)):
         # A binary search without branches: the number of background genes below the value.
-        below, width = 0, len(ordered)
+        below = 0
+        width = len(ordered)
         while width > 1:
             half = width // 2
             below += half * (ordered[below + half - 1] < values[gene])

@@ -16,7 +16,8 @@ def real_shares(
     moments: Moments, candidates: np.ndarray, genes: np.ndarray, is_given: np.ndarray, n_units: int
 ) -> np.ndarray:
     """By gene: its F statistic against the one that noise would have at its rank. A given gene was not ranked."""
-    n_samples, n_classes = int(moments.counts.sum()), len(moments.counts)
+    n_samples = int(moments.counts.sum())
+    n_classes = len(moments.counts)
     df = (n_classes - 1, max(1, n_samples - n_classes))
     f_values = moments.between / df[0] / (moments.within / df[1] + 1e-9 * moments.between + 1e-300)
     ordered = np.sort(f_values[candidates].astype(np.float32))

@@ -110,7 +110,8 @@ class Resampling:
 
     def paired(self, differences: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
         """The difference in weighted accuracy, for rows of (first is right) - (second is right)."""
-        mean, size = differences @ weights, self.effective_size(differences, weights)
+        mean = differences @ weights
+        size = self.effective_size(differences, weights)
         # One more disagreement each way keeps the interval open where there were none.
         error = np.sqrt((np.maximum(differences**2 @ weights - mean**2, 0) + 1 / size) / size)
         return self.difference(mean, error)

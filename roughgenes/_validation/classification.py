@@ -57,7 +57,8 @@ def against_the_rest(scores: np.ndarray) -> np.ndarray:
 
 
 def _ranking_scores(held_out: HeldOut, index: int) -> np.ndarray:
-    row, scores = held_out.rows[index], held_out.scores(index)
+    row = held_out.rows[index]
+    scores = held_out.scores(index)
     return against_the_rest(scores) if row.procedure.learners[row.learner].gives_log_odds else scores
 
 

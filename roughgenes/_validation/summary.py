@@ -45,7 +45,8 @@ def summarise(held_out: HeldOut) -> tuple[pd.DataFrame, Measures]:
     """A row for each method, size and classifier."""
     data = held_out.data
     n_candidates = data.n_genes if data.mask is None else int(data.mask.sum())
-    names, panels = [], []
+    names = []
+    panels = []
     for row, trials in zip(held_out.rows, held_out.trials, strict=True):
         model = data.outcome.saved_model if row.learner == SAVED_CLASSIFIER else row.learner
         names.append((row.procedure.name, _stored_size(row, n_candidates), model))
@@ -65,7 +66,8 @@ def frequency_table(held_out: HeldOut) -> pd.DataFrame:
     for row, trials in zip(held_out.rows, held_out.trials, strict=True):
         if row.procedure.selector is not None and row.learner == next(iter(row.procedure.learners)):
             genes, times = np.unique(np.concatenate([trial.genes for trial in trials]), return_counts=True)
-            name, size = row.procedure.name, row.size or OWN_SIZE
+            name = row.procedure.name
+            size = row.size or OWN_SIZE
             found += [(name, size, genes[i], times[i] / len(trials)) for i in np.argsort(-times, kind="stable")]
     table = pd.DataFrame(found, columns=["method", "n_genes", "column", "frequency"])
     return table.astype({"method": "category", "n_genes": int, "column": int, "frequency": float})

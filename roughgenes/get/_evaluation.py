@@ -60,7 +60,8 @@ def _scores(record: Mapping[str, Any]) -> dict[str, np.ndarray]:
 
 
 def _calls(record: Mapping[str, Any]) -> dict[str, Any]:
-    truth, predicted = record["tested"]["truth"], record["predicted"]
+    truth = record["tested"]["truth"]
+    predicted = record["predicted"]
     classes = np.array([*_classes(record), None])  # NO_CALL takes the last
     return {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth, **_scores(record)}
 

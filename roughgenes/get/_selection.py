@@ -83,7 +83,8 @@ def substitutes(adata: AnnData, *, n_substitutes: int = 3, key: str | None = Non
     check_count("n_substitutes", n_substitutes)
     selection = reopen(adata, key)
     table = find_substitutes(selection.selector.task(selection.data), selection.genes, n_substitutes)
-    genes, others = table["gene"].to_numpy(), table["substitute"].to_numpy()
+    genes = table["gene"].to_numpy()
+    others = table["substitute"].to_numpy()
     table["gene"], table["substitute"] = adata.var_names[genes], adata.var_names[others]
     add_symbols(table, adata, others, 2, "substitute_symbol")
     add_symbols(table, adata, genes, 1)

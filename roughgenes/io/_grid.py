@@ -88,7 +88,8 @@ class TextGrid(Grid):
         self._mark = self.separator.encode()
         self._records: list[bytes | memoryview] = []
         self._columns: dict[int, np.ndarray] = {}
-        lines, widths = [], []
+        lines = []
+        widths = []
         stream = io.BytesIO(data)
         for line in stream:
             if len(line) > MAX_LINE:
@@ -133,7 +134,8 @@ class TextGrid(Grid):
         # One word would slow the conversion of all numbers, so columns that end in no number are converted apart.
         is_text = np.zeros(exists.shape[1], bool)
         is_text[exists[-1]] = convert(cells[-exists[-1].sum() :])[1] <= WORD
-        text, others = exists & is_text, exists & ~is_text
+        text = exists & is_text
+        others = exists & ~is_text
         self.numbers[rows][others], self.kinds[rows][others] = convert(cells.filter(others[exists]))
         words = cells.filter(text[exists]).dictionary_encode()
         self.numbers[rows][text], self.kinds[rows][text] = (

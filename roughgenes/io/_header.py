@@ -35,7 +35,8 @@ def find_table(grid: Grid, groupby: str | None = None, *, of_matrix: bool = True
     is_data = grid.widths[header] >= width and _looks_like_data(grid, header, groupby)
     for above in rows[has_hash & is_full[rows] & (rows < header) & (grid.widths[rows] <= width + 1)][::-1][:5]:
         if is_data or (_has_id(grid, above) and not _has_id(grid, header)):  # The header itself starts with #.
-            header, is_data = above, False
+            header = above
+            is_data = False
     if is_data and of_matrix:
         raise ValueError(
             f"line {grid.lines[header]} holds values, not names; add a header row, or if this is the header, "

@@ -12,7 +12,8 @@ _FILE_NAME = re.compile(
     r"\.(bam|sam|cram|cel|rcc|txt|tsv|fastq|fq)(\.gz)?|[._ ](avg_signal|counts?|tpm|fpkm)|(?(2)|(?!)))"
 )
 _END_OF_PART = re.compile(r"[\W_]|(?<=[-._]\d\d)[A-Z]\b")  # The letter is the vial, as in TCGA-A1-A0SB-01A.
-ABSENT, AMBIGUOUS = -1, -2
+ABSENT = -1
+AMBIGUOUS = -2
 
 
 @lru_cache(2**16)

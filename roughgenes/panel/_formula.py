@@ -114,7 +114,8 @@ def _of_classes(output: ClassCalls) -> list[str]:
 @_add_result.register
 def _add_call(output: ClassCalls, sheet: Sheet, column: str, scores: np.ndarray, times: Any) -> None:
     if output.n_scores == 2:
-        positive, negative = output.classes[output.positive], output.classes[1 - output.positive]
+        positive = output.classes[output.positive]
+        negative = output.classes[1 - output.positive]
         call = f"IF({column}1 > {sheet.number(output.threshold)}, {quoted(positive)}, {quoted(negative)})"
         cells = [
             Cell(1, f"1 / (1 + EXP(-{column}1))", f"probability of {positive}", expit(scores[0])),

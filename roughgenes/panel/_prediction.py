@@ -120,7 +120,8 @@ class Predictor:
         return {[*names, None][code]: np.flatnonzero(codes == code) for code in np.unique(codes)}
 
     def _read_cohort(self, study: str | None, rows: np.ndarray) -> Reading:
-        linear, values = self.contents.model, self.new.needed[rows]
+        linear = self.contents.model
+        values = self.new.needed[rows]
         cohort = "The cohort" if study is None else f"Study {study!r}"
         if len(rows) < (fewest := fewest_in_cohort(len(linear.means))):
             raise ValueError(
@@ -150,7 +151,8 @@ class Predictor:
         return Prediction(reading, self._unusable(problems), np.zeros(len(is_empty), bool))
 
     def _read_known_studies(self, scale: StudiesScale) -> Reading:
-        studies, readings = self._studies(), []
+        studies = self._studies()
+        readings = []
         for name, rows in studies.items():
             if name is None or (own := scale.of(name)) is None:
                 raise ValueError(
@@ -178,7 +180,8 @@ class Predictor:
         return reading
 
     def _by_sample(self) -> Prediction:
-        reading, limits = self._read(), self.contents.limits
+        reading = self._read()
+        limits = self.contents.limits
         problems = limits.problems(reading, has_whole_numbers(self.new.needed))
         return Prediction(reading, self._unusable(problems), limits.unfamiliar(reading))
 

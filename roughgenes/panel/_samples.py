@@ -94,7 +94,8 @@ class NewSamples:
 
     def refuse_unmatched(self, required: np.ndarray, way_out: str) -> None:
         """`required` is a mask of the needed genes."""
-        columns, ids = self.columns[: len(required)], self.ids[: len(required)]
+        columns = self.columns[: len(required)]
+        ids = self.ids[: len(required)]
         if len(doubled := ids[required & (columns == AMBIGUOUS)]):
             raise ValueError(
                 f"The new data has several genes with the id {listing(doubled)} or its symbol, or the panel has. "

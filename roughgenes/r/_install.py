@@ -27,7 +27,8 @@ def _newer_libraries() -> dict[str, str]:
 
 
 def _output(program: str, *arguments: str, doing: str) -> str:
-    command, environment = [r_program(program), *arguments], {**os.environ, **_newer_libraries()}
+    command = [r_program(program), *arguments]
+    environment = {**os.environ, **_newer_libraries()}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise RuntimeError(f"R failed while {doing}: {' '.join(done.stderr.split())[-600:]}")

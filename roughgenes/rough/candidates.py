@@ -22,11 +22,14 @@ def _scan(
 ) -> None:
     """Pairs outside, genes inside: the inner loop then uses vector instructions. Pairs index `samples`."""
     values, origin, unit = scaling
-    points, hit = np.zeros((len(samples), 64)), np.empty((len(samples), 64), np.uint8)
+    points = np.zeros((len(samples), 64))
+    hit = np.empty((len(samples), 64), np.uint8)
     tally = np.empty(64, np.int32)
     for first in range(0, len(n_pairs), 64):
-        width, offset = min(64, len(n_pairs) - first), start + first
-        low, span = origin[offset:], unit[offset:]
+        width = min(64, len(n_pairs) - first)
+        offset = start + first
+        low = origin[offset:]
+        span = unit[offset:]
         for i in range(len(samples)):
             row = values[samples[i], offset:]
             for g in range(width):
@@ -36,7 +39,9 @@ def _scan(
         for g in range(64):
             tally[g] = 0
         for pair in range(len(pairs.first)):
-            a, b, squared = np.uint32(pairs.first[pair]), np.uint32(pairs.second[pair]), pairs.squared[pair]
+            a = np.uint32(pairs.first[pair])
+            b = np.uint32(pairs.second[pair])
+            squared = pairs.squared[pair]
             for g in range(64):
                 step = points[a, g] - points[b, g]
                 close = squared + step * step <= limit
@@ -54,7 +59,11 @@ def _scan(
 @kernel
 def _slide(points: np.ndarray, y: np.ndarray, n_classes: int, limit: float) -> tuple[int, int]:
     """Samples and pairs in conflict on one sorted gene, from the class counts in a sliding window."""
-    counts, low, high, n_samples, n_ends = np.zeros(n_classes, np.int64), 0, 0, 0, 0
+    counts = np.zeros(n_classes, np.int64)
+    low = 0
+    high = 0
+    n_samples = 0
+    n_ends = 0
     for i in range(len(points)):
         while high < len(points) and (high <= i or (points[high] - points[i]) * (points[high] - points[i]) <= limit):
             counts[y[high]] += 1
@@ -86,12 +95,14 @@ def conflicts_left(conflicts: Conflicts) -> tuple[np.ndarray, np.ndarray]:
     space = conflicts.space
     if not conflicts.genes and len(space.y) >= SORT_FROM_SAMPLES:
         return _first_gene(space)
-    marks, n_pairs = np.zeros(space.values.shape, np.uint8), np.zeros(len(space.unit), np.int64)
+    marks = np.zeros(space.values.shape, np.uint8)
+    n_pairs = np.zeros(len(space.unit), np.int64)
 
     def scan(batch: Pairs) -> None:
         involved = np.zeros(len(space.y), bool)
         involved[batch.first] = involved[batch.second] = True
-        place, samples = np.cumsum(involved, dtype=np.int32) - np.int32(1), np.flatnonzero(involved)
+        place = np.cumsum(involved, dtype=np.int32) - np.int32(1)
+        samples = np.flatnonzero(involved)
         fixed = (space.scaling, samples, Pairs(place[batch.first], place[batch.second], batch.squared), space.limit)
         pieces = gene_blocks(len(n_pairs), len(batch.first) + len(samples), 2**26)
         run(lambda genes: _scan(*fixed, genes.start, marks, n_pairs[genes]), pieces, "Trying genes")

@@ -44,15 +44,18 @@ def _list_pairs(
     out: Pairs,
 ) -> int:
     """Conflicts of the sorted samples start..stop with the later ones in their windows; points is genes x samples."""
-    n_pairs, squared = 0, np.empty(len(y))
+    n_pairs = 0
+    squared = np.empty(len(y))
     first, second, distances = out
     for i in range(start, stop):
         window = squared[: ends[i] - i - 1]
         for g in range(len(points)):
-            here, others = points[g, i], points[g, i + 1 :]
+            here = points[g, i]
+            others = points[g, i + 1 :]
             for j in range(len(window)):
                 window[j] = (window[j] if g else 0.0) + (here - others[j]) * (here - others[j])
-        labels, names = y[i + 1 :], ids[i + 1 :]
+        labels = y[i + 1 :]
+        names = ids[i + 1 :]
         for j in range(len(window)):  # written, then kept or not: a branch here would be mispredicted
             slot = np.uint64(n_pairs)
             first[slot], second[slot], distances[slot] = ids[i], names[j], window[j]
@@ -64,7 +67,10 @@ def _list_pairs(
 def _deepen(scaling: tuple[np.ndarray, ...], pairs: Pairs, genes: np.ndarray, limit: float, depth: np.ndarray) -> None:
     values, origin, unit = scaling
     for pair in range(len(pairs.first)):
-        i, j, squared, used = pairs.first[pair], pairs.second[pair], pairs.squared[pair], 0
+        i = pairs.first[pair]
+        j = pairs.second[pair]
+        squared = pairs.squared[pair]
+        used = 0
         if min(depth[i], depth[j]) > len(genes):
             continue
         while squared <= limit and used < len(genes):
@@ -80,7 +86,9 @@ class Conflicts:
     """The conflicts on one gene set."""
 
     def __init__(self, space: Space, genes: Genes = (), held: Pairs | None = None) -> None:
-        self.space, self.genes, self._held = space, [int(gene) for gene in genes], held
+        self.space = space
+        self.genes = [int(gene) for gene in genes]
+        self._held = held
 
     def adding(self, gene: int) -> "Conflicts":
         if self._held is None:
@@ -104,7 +112,8 @@ class Conflicts:
             self._held = _joined(kept)
 
     def _list(self) -> Iterator[Pairs]:
-        space, n = self.space, len(self.space.y)
+        space = self.space
+        n = len(self.space.y)
         points = space.coordinates(self.genes) if self.genes else np.zeros((n, 1))
         ids = np.argsort(points[:, 0], kind="stable").astype(np.int32)
         points, y = np.ascontiguousarray(points[ids].T), space.y[ids]
@@ -119,7 +128,8 @@ class Conflicts:
             n_pairs = _list_pairs(points, y, ids, ends, *rows, space.limit, out)
             return Pairs(*(column[:n_pairs].copy() for column in out))
 
-        pieces, found = list(pairwise([*starts, n])), []
+        pieces = list(pairwise([*starts, n]))
+        found = []
         waves = blocks(len(pieces), thread_count())
         for wave in tracked(waves, f"Neighbours on {len(self.genes)} genes", len(waves)):
             found += run(list_pairs, pieces[wave])

@@ -67,7 +67,8 @@ class Space:
         -------
         A new space.
         """
-        low, high = values.min(0).astype(float), values.max(0).astype(float)
+        low = values.min(0).astype(float)
+        high = values.max(0).astype(float)
         return cls(as_chunk(values), low, np.where(high > low, high - low, 1), y, radius)
 
     @classmethod

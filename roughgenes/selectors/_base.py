@@ -208,7 +208,8 @@ class Selector(SelectorMixin, BaseEstimator):
         return [longest[:size] if size in cut else replace(self, n_genes=size).choose(data).genes for size in sizes]
 
     def _doubt(self, data: Data, choice: Choice) -> str | None:
-        task, p_value = self.task(data), choice.p_value
+        task = self.task(data)
+        p_value = choice.p_value
         if p_value is None and len(choice.genes) and len(task.candidates):
             with threads(self.n_jobs), serial_blas():
                 p_value = signal_p_value(data.outcome, data, task.candidates, self.random_state)

@@ -62,7 +62,8 @@ class DisInd(Selector):
     def _preselect(self, task: Task, weights: np.ndarray) -> np.ndarray:
         genes = task.candidates[best_first(task.data.snr[task.candidates])]  # K-means follows the order of the genes
         values, _ = solver_input(task.data, genes, min_max=True)
-        cluster, own = cluster_genes(values, self.n_clusters, self.random_state), weights[genes]
+        cluster = cluster_genes(values, self.n_clusters, self.random_state)
+        own = weights[genes]
         mean = (np.bincount(cluster, own) / np.maximum(np.bincount(cluster), 1))[cluster]
         # A cluster of one gene, or of equal ones, has none above its mean, and must not be lost for that.
         return np.sort(genes[comparable(own) >= comparable(mean)])
@@ -73,7 +74,8 @@ class DisInd(Selector):
         genes = self._preselect(task, weights)
         apart = independence(view.matrix, genes, view.moments, weights[genes])
         score = weights[genes] * apart
-        order, others = best_first(score), np.setdiff1d(task.candidates, genes)
+        order = best_first(score)
+        others = np.setdiff1d(task.candidates, genes)
         ranking = np.concatenate([genes[order], others[best_first(weights[others])]])
         scores = {
             "preselected_independence": by_column(task, genes, apart),

@@ -87,7 +87,8 @@ def _snr(outcome: Graded, selector: Selector, task: Task) -> Choice:
 
 
 def _lasso(outcome: Graded, selector: Selector, task: Task) -> Choice:
-    data, genes = task.data, task.candidates
+    data = task.data
+    genes = task.candidates
     matrix = data.logged.matrix
     moments = _association(outcome, task).moments
     origin = moments.mean[genes]

@@ -16,7 +16,8 @@ from ._base import Choice, Selector, Task
 
 def _greedy(task: Task, relevance: np.ndarray, redundancy_with: Callable[[int], np.ndarray]) -> Choice:
     chosen: list[int] = []
-    required, redundancy = task.among(task.candidates), np.zeros(len(relevance))
+    required = task.among(task.candidates)
+    redundancy = np.zeros(len(relevance))
     for step in tracked(range(task.size), "Choosing genes", task.size):
         if chosen:
             redundancy += redundancy_with(chosen[-1])
@@ -73,7 +74,8 @@ class ARCO(Selector):
     """
 
     def _choose(self, task: Task) -> Choice:
-        n_samples, n_genes = task.data.n_samples, len(task.candidates)
+        n_samples = task.data.n_samples
+        n_genes = len(task.candidates)
         check_size(f"Ranking {n_samples:,} samples x {n_genes:,} genes", n_bytes=16 * n_samples * n_genes)
         ranks = RankCorrelation(task.data.given.matrix.columns(task.candidates))
         return _greedy(task, ranks.auc(task.data.y).mean(1), lambda gene: np.abs(ranks.spearman(gene)))

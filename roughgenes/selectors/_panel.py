@@ -41,7 +41,8 @@ def separation_for(task: Task, needed: np.ndarray, size: int, **options: Any) ->
 
 def _only_noise_is_left(task: Task, chosen: np.ndarray, next_gene: int) -> bool:
     """Each chosen gene is far beyond chance, the next is not, and the rest has no more good genes than noise has."""
-    moments, k = task.data.logged.moments, len(task.data.classes.names)
+    moments = task.data.logged.moments
+    k = len(task.data.classes.names)
     df = task.data.n_samples - k
 
     def n_beyond(genes: np.ndarray | list[int], n_by_chance: float) -> int:

@@ -32,7 +32,8 @@ def _check_forward_size(task: Task, genes: np.ndarray) -> None:
 
 
 def _described(task: Task, genes: np.ndarray, space: Space, reduct: list[int]) -> Choice:
-    gamma, n = dependency(space, reduct), len(space.y)
+    gamma = dependency(space, reduct)
+    n = len(space.y)
     if not reduct:
         reason = "no gene set parts any sample from the other classes" + (" at this radius" if space.radius else "")
     elif len(reduct) > (task.n_genes or len(reduct)):
@@ -145,7 +146,8 @@ class SNRS(NRS):
         _check_forward_size(task, band)
         if n_dropped := int(self.relief_drop * len(band) + 1e-9):
             band = band[best_first(relief_weights(task.data, band, self.n_neighbors))[:-n_dropped]]
-        genes, moments = np.union1d(band, task.required), task.data.given.moments
+        genes = np.union1d(band, task.required)
+        moments = task.data.given.moments
         return _forward(task, genes, _space(task, genes, moments.mean, moments.deviation, self.radius), self.tolerance)
 
 
@@ -183,7 +185,8 @@ class GSNRS(Selector):
         space = _min_max_space(task, genes := np.union1d(best, task.required), self.radius)
         if len(genes) < len(task.candidates) and dependency(space, best_first(task.data.snr[genes])) < 1:
             space = _min_max_space(task, genes := task.candidates, self.radius)
-        preference, required = best_first(task.data.snr[genes]), task.among(genes)
+        preference = best_first(task.data.snr[genes])
+        required = task.among(genes)
         kept = preference[np.isin(preference, backward_reduct(space, preference, required))]
         return _described(task, genes, space, forward_order(space, kept, required))
 
@@ -222,7 +225,8 @@ class TRS(Selector):
         check_number("tolerance", self.tolerance, below=1)
 
     def _choose(self, task: Task) -> Choice:
-        data, genes = task.data, task.candidates
+        data = task.data
+        genes = task.candidates
         _check_forward_size(task, genes)
         check_size(
             f"A reduct of {data.n_samples:,} samples x {len(genes):,} genes", n_bytes=6 * data.n_samples * len(genes)

@@ -96,10 +96,12 @@ class _Units:
     def _scaled(self, genes: np.ndarray) -> np.ndarray:
         if len(self.samples) < len(self.unit):
             values = group_sums(self.matrix.keep_genes(genes), self.unit) / np.bincount(self.unit)[:, None]
-            deviation, order = values.std(0), None
+            deviation = values.std(0)
+            order = None
         else:
             values = self.matrix.columns(genes)
-            deviation, order = self.moments.deviation[genes], np.argsort(self.unit)
+            deviation = self.moments.deviation[genes]
+            order = np.argsort(self.unit)
         values = scaled(values, self.moments.mean[genes], deviation + OFFSET * np.median(deviation), rows=order)
         if self.nuisance.shape[1]:
             values = values - self.nuisance @ (self.nuisance.T @ values)
@@ -172,7 +174,8 @@ class Shuffles:
 
     @property
     def is_settled(self) -> bool:
-        observed, null = self._statistics[0], self._statistics[1:]
+        observed = self._statistics[0]
+        null = self._statistics[1:]
         is_clear = self.p_value <= DOUBTFUL and (observed > null.mean(0) + _CLEAR_LEAD * null.std(0)).any()
         return bool(is_clear or self.p_value > _CLEARLY_NOTHING)
 

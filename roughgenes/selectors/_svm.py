@@ -65,15 +65,19 @@ class SVMRFE(Selector):
     def _choose(self, task: Task) -> Choice:
         _check_svm_size(task.data.n_samples, len(task.candidates))
         values, y = solver_input(task.data, task.candidates)
-        genes, left, dropped = copied(values.T, np.float32), task.candidates, []
+        genes = copied(values.T, np.float32)
+        left = task.candidates
+        dropped = []
         gram = _gram(genes)
         with Progress("Dropping genes", len(left)) as progress:
             while len(left) > max(1, len(task.required)):
                 weights = _squared_weights(genes, gram, y)
                 weights[np.isin(left, task.required)] = np.inf
-                order, n = best_first(weights), len(left)
+                order = best_first(weights)
+                n = len(left)
                 n_kept = max(n - n // 3, _FINE_STEPS_FROM) if n > _FINE_STEPS_FROM else n - max(1, n // 10)
-                kept, lost = np.sort(order[:n_kept]), order[n_kept:]
+                kept = np.sort(order[:n_kept])
+                lost = order[n_kept:]
                 dropped.append(left[lost])
                 # Subtracting is cheaper; among the last genes, its rounding would add up.
                 gram = gram - _gram(genes[lost]) if n_kept > _FINE_STEPS_FROM else _gram(genes[kept])
@@ -109,7 +113,8 @@ class Weight(Selector):
         check_count("n_preselected", self.n_preselected)
 
     def _choose(self, task: Task) -> Choice:
-        data, n_preselected = task.data, max(self.n_preselected, 2 * task.size)
+        data = task.data
+        n_preselected = max(self.n_preselected, 2 * task.size)
         _check_svm_size(data.n_samples, n_preselected)
         # Wilcoxon weights often tie, and K-means follows the order of the pool: SNR settles it, not the column.
         by_snr = task.candidates[best_first(data.snr[task.candidates])]

@@ -130,7 +130,8 @@ def rough_view(
         if radii is None:
             typical = rough.neighbour_radius(space.coordinates(np.arange(min(10, len(genes)))))
             radii = sorted({float(f"{typical * step:.2g}") for step in _RADIUS_STEPS})
-        by_radius, members = [], []
+        by_radius = []
+        members = []
         for radius in tracked(np.atleast_1d(radii).tolist(), "Radii", np.size(radii)):
             reducts = _disjoint_reducts(space := space.with_radius(radius), n_reducts)
             first = reducts[0] if reducts else np.arange(len(genes))
@@ -145,7 +146,8 @@ def rough_view(
         {"radius": float, "reduct": int, "column": int}
     )
     listed["gene"] = pd.Categorical(adata.var_names[listed["column"]])
-    names, suspect = np.array(data.classes.names, object), share > _SUSPECT_SHARE
+    names = np.array(data.classes.names, object)
+    suspect = share > _SUSPECT_SHARE
     samples = {"label": names[data.y], "neighbours": names[neighbours_class], "other_class_share": share}
     suspects = pd.DataFrame(samples, adata.obs_names[rows].rename(None))[suspect]
     suspects = suspects.astype({"label": "category", "neighbours": "category"})
