@@ -250,6 +250,15 @@ def test_pseudobulk_join_and_convert(cells, train, run):
     assert_same_data("c.h5ad", rg.pp.collapse_genes(rg.pp.impute(train, method="lowest", copy=True), rule="sum"))
 
 
+def test_studies_whose_classes_have_other_names(train, new, capsys):
+    new.obs = new.obs.rename(columns={"label": "diagnosis"})
+    saved(new, "new.h5ad")
+    main(shlex.split("join train.h5ad new.h5ad -q -o both.h5ad"))
+    assert "Study 'new' lacks 'label'" in capsys.readouterr().err
+    main(shlex.split("join train.h5ad new.h5ad --groupby label diagnosis -o both.h5ad"))
+    assert ad.read_h5ad("both.h5ad").obs["label"].tolist() == [*train.obs["label"], *new.obs["diagnosis"]]
+
+
 def test_a_long_table_of_ct_values(train, run):
     table = (35 - train.to_df()).round(3).stack().rename_axis(["well", "target"]).reset_index(name="reading")
     table.to_csv("long.csv", index=False)
@@ -271,6 +280,8 @@ def test_genes_that_select_has_picked_are_not_tested_on_the_same_samples(train, 
     ("line", "message"),
     [
         ("select train.h5ad --specificity 0.9", "--specificity needs --panel or --report"),
+        ("evaluate train.h5ad --value age --prevalence 0.1", "does not go with --value"),
+        ("evaluate train.h5ad --specificity 90", "between 0 and 1"),
         ("select train.h5ad --time months", "--time needs --event"),
         ("select train.h5ad --value age --groupby label", "--groupby and --value each name an outcome"),
         ("select train.h5ad --value weight", "--value weight is not a column"),

@@ -15,6 +15,7 @@ from .._anndata.records import EVALUATION, SELECTION
 from .._anndata.selection import one_action
 from .._core.checks import check_choice
 from .._core.options import option
+from .._validation.thresholds import Aim
 from ._combinations import CUT_OFF
 from ._inputs import DEFAULT_GROUPBY, Options, given, keywords, outcome, read
 from ._outputs import aligned, write_tables
@@ -46,6 +47,7 @@ def _name_the_positive_class(params: Mapping[str, Any], options: Options) -> Non
 
 @one_action()
 def select(options: Options) -> pd.DataFrame:
+    Aim(**given(options, CUT_OFF))  # refuses a wrong share before the long part
     adata = read(options)
 
     def of_selection(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -73,6 +75,7 @@ def select(options: Options) -> pd.DataFrame:
 
 
 def evaluate(options: Options) -> pd.DataFrame:
+    Aim(**given(options, CUT_OFF))  # refuses a wrong share before the long part
     adata = read(options)
 
     def of_evaluation(function: Callable[..., pd.DataFrame], **more: Any) -> Callable[[], pd.DataFrame]:

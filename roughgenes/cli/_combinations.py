@@ -37,3 +37,5 @@ def check_combinations(options: Mapping[str, Any]) -> None:
             raise ValueError(f"{option(name)} needs {' or '.join(map(option, needed))}.")
     if len(outcomes := [name for name in _OUTCOMES if name in options]) > 1:
         raise ValueError(f"{' and '.join(map(option, outcomes))} each name an outcome. Give one.")
+    if outcomes in (["time"], ["column"]) and (aims := [name for name in CUT_OFF if name in options]):
+        raise ValueError(f"{option(aims[0])} is for two classes, and does not go with {option(outcomes[0])}.")

@@ -195,11 +195,9 @@ def _join(command: Parser, main: Group) -> None:
     group.add_argument("--by", metavar="WHAT", help="id, symbol or an annotation column (default: id or symbol)")
     _add_rule(group)
     group.add_argument("--key-added", metavar="COLUMN", help="the new column of studies (default: study)")
-    _add_inner_labels(shared.add_layout(command))
-
-
-def _add_inner_labels(group: Group) -> None:
-    group.add_argument("--groupby", metavar="NAME", help="a row or column of labels inside the file (default: label)")
+    classes = "each study's column of classes, if their names differ; all get the first name"
+    group.add_argument("--groupby", **LIST, metavar="COLUMN", help=classes)
+    shared.add_layout(command)
 
 
 def _pseudobulk(command: Parser, main: Group) -> None:
@@ -221,7 +219,8 @@ def _convert(command: Parser, main: Group) -> None:
     group.add_argument("--impute", choices=["mean", "knn", "lowest"], help="fill gaps; lowest if they mean undetected")
     group.add_argument("--n-neighbors", type=int, metavar="N", help="for knn (default: 10)")
     shared.add_layer(group)
-    _add_inner_labels(shared.add_layout(command))
+    inner = "a row or column of labels inside the file (default: label)"
+    shared.add_layout(command).add_argument("--groupby", metavar="NAME", help=inner)
 
 
 def _rscript(_: Parser, main: Group) -> None:
