@@ -22,6 +22,7 @@ def file(tmp_path):
         "\ufeffGene symbol\r\nTP53\r\n\r\n HLA-A \r\n7157\r\nTP53\r\n",
         "# from the paper\nTP53, HLA-A, 7157\n",
         "TP53 HLA-A 7157",
+        "sep=;\ngene;a;b\nTP53;1;2\nHLA-A;1;2\nNA;1;2\n7157;1;2\n",
         '"","x"\n"1","TP53"\n"2","HLA-A"\n"3","7157"\n',
         '"x"\n"TP53"\n"HLA-A"\n"7157"\n',
         ",0\n0,TP53\n1,HLA-A\n2,7157\n",

@@ -19,6 +19,7 @@ Rows = list[list[str]]
 
 _MOST_TITLE_ROWS = 20  # above a header
 _OF_A_VECTOR = [["x"], ["", "x"], ["", "0"]]  # the headers that R and pandas give values without a name
+_NO_NAME = {"", "NA", "---"}  # the last is Affymetrix's
 _OWN_STATISTICS = Names("snr | share_in | descriptive_p_adjusted | frequency | cost_if_dropped")
 _ESCAPE = re.compile(r"^'(?=[=+\-@])")  # which `write_table` puts before what a spreadsheet would run
 
@@ -26,14 +27,14 @@ _ESCAPE = re.compile(r"^'(?=[=+\-@])")  # which `write_table` puts before what a
 def _text_rows(grid: TextGrid) -> list[np.ndarray]:
     rows = [grid.row(row) for row in range(len(grid.lines))]
     # R's write.table leaves out the cell above the row names. One word above two columns is more likely a title.
-    if len(rows) > 1 and grid.widths[0] > 1 and (grid.widths[1:] == grid.widths[0] + 1).all():
+    if len(_filled(list(rows[0]))) > 1 and set(grid.widths[1:]) == {grid.widths[0] + 1}:
         rows[0] = np.roll(rows[0], 1)
     return rows
 
 
 def _rows(path: Path) -> Rows:
     """The cells as text, without blank rows and comments."""
-    file_format, data = load(_existing(path, folder_too=False))
+    file_format, data = load(path)
     if file_format == "parquet":
         table = parquet_table(data)
         rows = [table.names, *map(table.grid.row, table.rows)]
@@ -77,7 +78,7 @@ def _genes(rows: Rows, may_be_picked: bool) -> list[str]:
         if (column := _column_of_genes(header)) is not None:
             if not may_be_picked:
                 _refuse_picked(header)
-            return [row[column] for row in rows[place + 1 :] if row[column]]
+            return [row[column] for row in rows[place + 1 :] if row[column] not in _NO_NAME]
     if widest > 1 and len(rows) > 1:
         raise ValueError("has several columns; head that of the genes with 'gene', or give one gene on each line")
     return [gene for row in rows for gene in _filled(row)]
@@ -97,7 +98,7 @@ def read_genes(path: str | os.PathLike[str], *, may_be_picked: bool = False) -> 
     -------
     The ids or symbols, in their order and each once.
     """
-    path = Path(path)
+    path = _existing(path, folder_too=False)
     with blaming(path):
         if not (genes := list(dict.fromkeys(_genes(_rows(path), may_be_picked)))):
             raise ValueError("lists no gene")
@@ -108,7 +109,7 @@ def read_genes(path: str | os.PathLike[str], *, may_be_picked: bool = False) -> 
 def _gene_sets(path: Path) -> list[tuple[str, list[str]]]:
     """A GMT file has a line for each set: its name, a description, and its genes."""
     with blaming(path):
-        lines = load(_existing(path, folder_too=False))[1].decode().splitlines()
+        lines = load(path)[1].decode().splitlines()
         rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines if line.strip()]
         sets = [(row[0], _filled(row[2:])) for row in rows]
         if not sets or not all(genes for _, genes in sets):
@@ -131,7 +132,7 @@ def read_signatures(paths: Iterable[str | os.PathLike[str]], *, may_be_picked: b
     The genes of each signature.
     """
     signatures = {}
-    for path in map(Path, paths):
+    for path in (_existing(path, folder_too=False) for path in paths):
         plain = Path(path.name.removesuffix(".gz"))
         is_gmt = plain.suffix.lower() == ".gmt"
         for name, genes in (
@@ -155,7 +156,7 @@ def read_gene_map(path: str | os.PathLike[str]) -> dict[str, str]:
     -------
     From one kind to the other. An id that has several partners is left out, with a warning.
     """
-    path = Path(path)
+    path = _existing(path, folder_too=False)
     with blaming(path):
         rows = _rows(path)
         if [row[0] for row in rows[1:]] == [str(number) for number in range(1, len(rows))] and len(rows[0]) == 3:
@@ -163,7 +164,7 @@ def read_gene_map(path: str | os.PathLike[str]) -> dict[str, str]:
         rows = [row for row in rows if len(_filled(row)) > 1]
         if len(columns := [column for column in zip(*rows, strict=True) if any(column)]) != 2:
             raise ValueError(f"has {len(columns) or 1} columns of ids; a map needs two, the new ids and the panel's")
-    pairs = {pair for pair in zip(*columns, strict=True) if "NA" not in pair}
+    pairs = {pair for pair in zip(*columns, strict=True) if _NO_NAME.isdisjoint(pair)}
     # Several probes may share a gene, so the map starts from the side with more names.
     if len({first for first, _ in pairs}) < len({second for _, second in pairs}):
         pairs = {(second, first) for first, second in pairs}
