@@ -309,3 +309,13 @@ def test_a_cut_off_without_a_reference_names_the_negative_class(train, capsys):
     notes = capsys.readouterr().err
     assert "'class0' counts as the negative class" in notes
     assert "--predictions are those without a cut-off" in notes
+
+
+def test_a_terminal_gets_the_headline_of_each_outcome(train, run, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    header, row = map(str.split, run("evaluate train.h5ad --value age -o all.tsv").splitlines())
+    shown = dict(zip(header, row, strict=True))
+    full = pd.read_table("all.tsv")
+    assert shown["n_genes"] == "auto"
+    assert shown["r2_low"] == f"{full['r2_low'].item():.3f}"
+    assert "rmse_low" in full.columns.difference(header)

@@ -1,8 +1,11 @@
 """Results to files, all or none of them, and then to standard output."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -54,18 +57,29 @@ def _narrowed(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def save_result(result: pd.DataFrame | str, path: Any) -> None:
-    if isinstance(result, str):
-        path.write_text(f"{result}\n", encoding="utf-8")
-    else:
-        write_table(result, path, index=False)
+class Result:
+    """What a command gives: a table, or text."""
 
+    def __init__(self, content: pd.DataFrame | str) -> None:
+        self._content = content
 
-def print_result(result: pd.DataFrame | str) -> None:
-    """A table is aligned on a terminal, and CSV with every column and digit in a pipe."""
-    if isinstance(result, str):
-        print(*map(printable, result.split("\n")), sep="\n")
-    elif sys.stdout.isatty():
-        print(aligned(_narrowed(result)))
-    else:
-        write_table(result, sys.stdout, index=False)
+    @cached_property
+    def _text(self) -> str:
+        """Kept for the file and the pipe: most of the time of a large prediction goes into spelling its numbers."""
+        if isinstance(self._content, str):
+            return "".join(f"{printable(line)}\n" for line in self._content.split("\n"))
+        write_table(self._content, stream := io.StringIO(), index=False)
+        return stream.getvalue()
+
+    def save(self, path: Path) -> None:
+        if isinstance(self._content, str) or path.suffix == ".csv":
+            path.write_text(self._text, encoding="utf-8", newline="")
+        else:
+            write_table(self._content, path, index=False)
+
+    def show(self) -> None:
+        """A table is aligned on a terminal, and CSV with every column and digit in a pipe."""
+        if sys.stdout.isatty() and not isinstance(self._content, str):
+            print(aligned(_narrowed(self._content)))
+        else:
+            sys.stdout.writelines(self._text.splitlines(keepends=True))  # one huge write may fall short in silence
