@@ -72,6 +72,7 @@ NOT_LITERAL = {
     "panel/_forecasts.py": ["times", "baseline"],
     "_anndata/columns.py": [],  # the last argument of `obs_column`, which is followed below
     "cli/_choosing.py": ["predictions", "recall", "subject_calls"],
+    "cli/_preparing.py": ["labels", "groupby"],
     "cli/_combinations.py": [],  # has a test of its own
 }
 OUT_OF_REACH = ("pl/", "r/", "_rhost/")
