@@ -7,6 +7,7 @@ Each time is the best of several. The cells are a Seurat object in R; the others
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from shapes import SHAPES, cells
 
@@ -15,10 +16,21 @@ import roughgenes as rg
 MAKERS = SHAPES | {"cells": lambda: cells(3000)}
 
 
+def with_columns(adata):
+    """Two laboratories, ten pools of samples, and survival that follows the class."""
+    rng = np.random.default_rng(0)
+    adata.obs["lab"] = rng.choice(["north", "south"], adata.n_obs)
+    adata.obs["pool"] = rng.integers(10, size=adata.n_obs).astype(str)
+    adata.obs["time"] = rng.exponential(1 + 9 * (pd.factorize(adata.obs["label"])[0] % 2))
+    adata.obs["event"] = rng.random(adata.n_obs) < 0.7
+    return adata
+
+
 def table(shapes=("small", "prostate", "large", "cells")):
     with tempfile.TemporaryDirectory() as folder:
         result, files = Path(folder, "times.csv"), [Path(folder, f"{shape}.h5ad") for shape in shapes]
         for shape, path in zip(shapes, files, strict=True):
-            MAKERS[shape]().write_h5ad(path)
+            with_columns(MAKERS[shape]()).write_h5ad(path)
         rg.r.run_script(Path(__file__).with_suffix(".R"), [str(path) for path in (result, *files)])
-        return pd.read_csv(result).pivot(index="call", columns="shape", values="times")[list(shapes)]
+        times = pd.read_csv(result)
+        return times.pivot(index="call", columns="shape", values="times").loc[times["call"].unique(), list(shapes)]

@@ -11,7 +11,6 @@ METHODS_FOR_OTHER_LAYERS = {
     *("names", "read", "params", "from_params", "hashes"),  # of outcomes
     *("task", "choose", "choose_and_warn", "panels", "separation"),  # of selectors
 }
-NOT_YET_DOCUMENTED = ("pl.",)
 
 
 def _exported(module, prefix=""):
@@ -32,7 +31,7 @@ def _members(cls):
 
 
 #: By their names after `rg.`
-EXPORTED = {name: value for name, value in _exported(rg) if not name.startswith(NOT_YET_DOCUMENTED)}
+EXPORTED = dict(_exported(rg))
 MEMBERS = {
     f"{owner}.{name}": value for owner, cls in EXPORTED.items() if inspect.isclass(cls) for name, value in _members(cls)
 }

@@ -150,7 +150,7 @@ def test_samples_in_the_boundary_are_hollow(n_genes):
 
 
 def test_many_samples_are_thinned_in_every_class(adata, monkeypatch):
-    monkeypatch.setattr("roughgenes.pl._samples._MOST_SAMPLES", 20)
+    monkeypatch.setattr("roughgenes.pl._space._MOST_SAMPLES", 20)
     ax = rg.pl.samples(adata)
     assert np.reshape([len(dots.get_offsets()) for dots in ax.collections], (2, 2)).sum(1).tolist() == [10, 10]
     assert "on 20 of 40 samples" in ax.get_title().replace("\n", " ")
@@ -320,3 +320,30 @@ def test_errors_name_the_cause(adata, name, options, message):
 def test_matplotlib_loads_only_for_plotting():
     code = "import sys, roughgenes as rg; rg.pl, rg.report; print('matplotlib' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_the_tables_are_what_is_drawn(adata):
+    tables = rg.pl.tables.plot_tables("evaluation", adata, metric="auc")
+    ax = rg.pl.evaluation(adata, metric="auc")
+    assert sorted(tables["table"]["estimate"]) == sorted(ax.lines[0].get_ydata())
+    assert (tables["y_label"], tables["title"]) == (ax.get_ylabel(), ax.get_title())
+    with pytest.raises(ValueError, match="Did you mean 'roc'"):
+        rg.pl.tables.plot_tables("rocs", adata)
+
+
+@pytest.mark.parametrize(
+    ("options", "label"),
+    [({"normalize": "ct"}, "Reversed Ct"), ({"normalize": "ranks"}, "Rank within"), ({"study": "lab"}, "common scale")],
+)
+def test_the_axis_names_the_scale(options, label):
+    adata = simulated()
+    adata.X = adata.X / 2 + np.linspace(18, 30, 200)
+    adata.obs["lab"] = np.repeat(["one", "two"], 20)
+    rg.tl.select(adata, "label", n_genes=2, **options)
+    assert label in rg.pl.expression(adata).get_ylabel()
+
+
+def test_classes_whose_short_names_read_the_same_stay_apart():
+    adata = simulated(label="a name that is long and differs in {} the middle, and only there")
+    rg.tl.select(adata, "label", n_genes=2)
+    assert len(set(legend(rg.pl.expression(adata)))) == 2

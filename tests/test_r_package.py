@@ -1,10 +1,12 @@
 """The R package as its users meet it: set up by one command, then used from plain Rscript."""
 
+import inspect
 import os
 import re
 import signal
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -12,11 +14,29 @@ import pytest
 from r_support import simulated
 
 import roughgenes as rg
+from roughgenes._rhost.words import function_name
 from roughgenes._rsession.locate import BRIDGE_SOURCE, r_program
 from roughgenes.selectors import METHODS
 
-# Those of release 0.1.0. A newer function that R lacks is an expected failure, which `pytest -rx` names.
-FEWEST_WRAPPED = 28
+IN_MODULES = [f"{space}.{name}" for space in ("tl", "get", "pl", "pp") for name in getattr(rg, space).__all__]
+TOP_LEVEL = ["read", "report", "Survival", "Continuous"]
+OF_PANEL = {
+    "from_adata": "genePanel",
+    "load": "loadPanel",
+    "save": "savePanel",
+    "predict": "predict.genePanel",
+    "annotate": "transferLabels",
+    "validate": "validatePanel",
+    "recalibrate": "recalibratePanel",
+    "drop": "dropGenes",
+    "coefficients": "coef.genePanel",
+    "formula": "panelFormula",
+}
+PANEL_FIELDS = ["genes", "reference_genes", "classes", "kind", "provenance", "to_json", "from_json"]  # of R's list
+R_NAMES = {name: function_name(name) for name in IN_MODULES + TOP_LEVEL}
+R_NAMES |= {f"Panel.{name}": in_r for name, in_r in OF_PANEL.items()}
+# R's objects are always copies in memory, its layers are `assay`, and it draws on the current device.
+ONLY_IN_PYTHON = {"copy", "backed", "layer", "ax"}
 CLASSES = """
 library(roughgenes)
 suppressMessages({library(SingleCellExperiment); library(edgeR)})
@@ -131,12 +151,41 @@ def test_a_missing_r_says_what_to_install(monkeypatch, tmp_path):
         rg.r.setup()
 
 
+def r_definitions():
+    """The code of each top-level function of the R package, by its name."""
+    source = "\n".join(path.read_text() for path in (BRIDGE_SOURCE / "R").glob("*.R"))
+    return dict(re.findall(r"^([\w.]+) <- function(.*?)(?=^[^\s}]|\Z)", source, re.DOTALL | re.MULTILINE))
+
+
+def help_page(name):
+    (page,) = [text for path in BRIDGE_SOURCE.glob("man/*.Rd") if f"\\alias{{{name}}}" in (text := path.read_text())]
+    return page.partition("\\examples{")[0]
+
+
 def test_r_has_every_public_function_and_the_same_version():
-    source = "".join(path.read_text() for path in (BRIDGE_SOURCE / "R").glob("*.R"))
-    wrapped = set(re.findall(r'\("((?:tl|get|pl)\.\w+)"', source))
-    public = {f"{space}.{name}" for space in ("tl", "get", "pl") for name in getattr(rg, space).__all__}
-    assert wrapped <= public
+    code = r_definitions()
+    assert set(re.findall(r'"((?:tl|get|pl|pp)\.\w+)"', "".join(code.values()))) == set(IN_MODULES)
+    exported = (BRIDGE_SOURCE / "NAMESPACE").read_text()
+    for python, name in R_NAMES.items():
+        assert f"export({name})" in exported or f"S3method({name.replace('.', ',')})" in exported
+        assert f'{python.rpartition(".")[2]}"' in code[name]
+    assert set(OF_PANEL) | set(PANEL_FIELDS) == {name for name in vars(rg.Panel) if not name.startswith("_")}
+    assert {name for name in rg.__all__ if callable(getattr(rg, name))} == {*TOP_LEVEL, "Panel", "Validation"}
+    assert re.findall(r'"(\w+)"', code["exampleData"].partition("{")[0]) == ["golub", "chiaretti", "chiaretti_relapse"]
+    assert set(rg.datasets.__all__) == {"golub", "chiaretti", "chiaretti_relapse"}
     assert f"\nVersion: {rg.__version__}\n" in (BRIDGE_SOURCE / "DESCRIPTION").read_text()
-    assert len(wrapped) >= FEWEST_WRAPPED
-    if missing := public - wrapped:
-        pytest.xfail(f"not in R yet: {', '.join(sorted(missing))}")
+
+
+@pytest.mark.parametrize("python", R_NAMES)
+def test_the_help_in_r_has_every_option(python):
+    """Options reach Python through the dots, so one is missing only if its help page does not name it."""
+    function = attrgetter(python)(rg)
+    parameters = inspect.signature(function).parameters.values() if callable(function) else []
+    options = {one.name for one in parameters if one.kind is one.KEYWORD_ONLY or one.default is not one.empty}
+    if python == "tl.select":
+        options |= set(inspect.signature(METHODS["panel"]).parameters) - {"outcome"}
+    if python.startswith("pp.") and python != "pp.join_studies":
+        options -= {"key_added"}  # R gives the values, for the user to assign
+    page = help_page(R_NAMES[python])
+    named = {*re.findall(r"\\code\{(\w+)\}", page), *re.split(r"\W+", " ".join(re.findall(r"\\item\{(.*?)\}", page)))}
+    assert options - ONLY_IN_PYTHON <= named

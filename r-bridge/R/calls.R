@@ -58,19 +58,19 @@ with_results <- function(x, assay = NULL) {
 }
 
 # Stored results name the assay that they came from; one made in Python on X names none.
-result_assays <- function(x, key) {
+result_assays <- function(x, tool, key) {
   recorded <- intersect(recorded_assays(x), container(x)$assay_names(x))
-  of_key <- c(stored_result(x, "select", key)$params$layer, stored_result(x, "evaluate", key)$params$layer)
-  union(chosen_assay(x, NULL, preferred = c(of_key, "X", recorded, "logcounts")), recorded)
+  of_tool <- stored_result(x, tool, key)$params$layer
+  union(chosen_assay(x, NULL, preferred = c(of_tool, "X", recorded, "logcounts")), recorded)
 }
 
-# A stored table can be read without the `values`, which may lie on disk.
-read_results <- function(name, x, options, values = TRUE) {
+# A stored table can be read without the `values`, which may lie on disk. They are those `of` this tool.
+read_results <- function(name, x, options, values = TRUE, of = "select") {
   if (is_validation(x)) return(read_validation(name, x, options))
   x <- with_results(x, options[["assay"]])
   options$assay <- NULL
   named <- name_sample_options(x, python_options(options, x))
-  assays <- if (values) result_assays(x, options[["key"]]) else character()
+  assays <- if (values) result_assays(x, of, options[["key"]]) else character()
   call_python(name, named$options, object_parts(named$x, assays))
 }
 

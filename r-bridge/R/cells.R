@@ -13,11 +13,14 @@
 #' @param ... Named options. For `selectMarkers`:
 #' * `n_genes`: markers for each type. By default as few as will do, and at most four.
 #' * `beta`: of the F-score. Below 1 it favours purity, above 1 yield.
-#' * `exclude_families`: any of `"ribosomal"`, `"mitochondrial"` and `"hemoglobin"`, or `NULL`; by default the first two.
+#' * `exclude_families`: any of `"ribosomal"`, `"mitochondrial"` and `"hemoglobin"`, or `NULL`. By default the first
+#'   two.
 #' * `classes`, `subject`, `mask_var`, `prespecified`, `normalize`, `key_added`, `n_jobs`, `random_state`: as in
 #'   [selectGenes()].
 #'
-#' For the others: `key`, which was given as `key_added`. `markerGenes` gives symbols with `symbols = TRUE`.
+#' For the others:
+#' * `key`: what was given as `key_added`.
+#' * `symbols`: for `markerGenes`, `TRUE` gives symbols and not row names.
 #' @return
 #' * `selectMarkers`: `x` with the results stored. A matrix gives `markersTable`, which the others take in its place.
 #' * `markersTable`: a row for each `group` and `gene`, with its `log_fold_change`, the share of cells that have it

@@ -23,7 +23,7 @@
 #' @export
 survivalOutcome <- function(time, event = NULL, event_value = NULL, horizon = NULL) {
   if (inherits(time, "Surv")) {
-    if (attr(time, "type") != "right") fail("Only right-censored times of one kind of event will do: Surv(time, event).")
+    if (attr(time, "type") != "right") fail("Give right-censored times of one kind of event: Surv(time, event).")
     event <- unclass(time)[, "status"]
     time <- unclass(time)[, "time"]
   }

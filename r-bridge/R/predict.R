@@ -51,8 +51,8 @@ new_samples <- function(panel, newdata, options, assay) {
 #' | `type` | classes | survival | quantity |
 #' | --- | --- | --- | --- |
 #' | `"class"` | the class | the risk group | |
-#' | `"link"` | the log-odds of the positive class; of more than two, of the predicted one | `risk` | the value |
-#' | `"response"` | the probability of the positive class; of more than two, as `"prob"` | the hazard ratio | the value |
+#' | `"link"` | the `score`: the log-odds of the positive, or else the predicted, class | `risk` | the value |
+#' | `"response"` | the probability of the positive class, or else as `"prob"` | the hazard ratio | the value |
 #' | `"prob"` | a matrix of probabilities by class | a matrix of survival by `times` | |
 #'
 #' `transferLabels` gives `newdata` with the two columns, in which a cell that is unlike every class is `"unknown"`. A
@@ -86,7 +86,9 @@ columns_after <- function(table, prefix) {
   `colnames<-`(values, substring(colnames(values), nchar(prefix) + 1))
 }
 
-class_probabilities <- function(table, panel) columns_after(table, "probability_")[, in_level_order(panel), drop = FALSE]
+class_probabilities <- function(table, panel) {
+  columns_after(table, "probability_")[, in_level_order(panel), drop = FALSE]
+}
 
 # By the kind of outcome: how each type comes from the table.
 PREDICTION_TYPES <- list(

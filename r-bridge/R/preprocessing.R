@@ -13,7 +13,9 @@ new_container <- function(name, input) {
   SummarizedExperiment::`assayNames<-`(call_python(name, input$options, input$parts), value = input$assay)
 }
 
-new_values <- function(name, input) `dimnames<-`(call_python(name, input$options, input$parts), dimnames(shaped(input$x)))
+new_values <- function(name, input) {
+  `dimnames<-`(call_python(name, input$options, input$parts), dimnames(shaped(input$x)))
+}
 
 #' One sample for each donor, from its cells
 #'

@@ -7,7 +7,7 @@ with_levels <- function(table, levels, columns = intersect(c("label", "predicted
 
 read_calls <- function(name, x, options, values = FALSE) {
   x <- with_results(x, options[["assay"]])
-  with_levels(read_results(name, x, options, values), class_levels(x, "evaluate", options[["key"]]))
+  with_levels(read_results(name, x, options, values, "evaluate"), class_levels(x, "evaluate", options[["key"]]))
 }
 
 # Each fold chooses such a cut-off by running the methods again, which needs the values.
@@ -113,8 +113,8 @@ frequencyTable <- function(x, ...) read_results("get.frequency", x, list(...), v
 #' * `thresholds`: for `decisionCurveTable`, the risks from which one would treat; by default 0.01 to 0.99.
 #' * `key`: what was given to [evaluateGenes()] as `key_added`.
 #' @return A data.frame.
-#' * `metricsTable`: a row for each `metric`, such as `auc`, `sensitivity`, `specificity`, `ppv`, `npv` and `brier`, with
-#'   its `estimate` and 95% interval (`low`, `high`). Survival and quantities have their own metrics.
+#' * `metricsTable`: a row for each `metric`, such as `auc`, `sensitivity`, `specificity`, `ppv`, `npv` and `brier`,
+#'   with its `estimate` and 95% interval (`low`, `high`). Survival and quantities have their own metrics.
 #' * `confusionTable`: the `count` of each `label` and `predicted` class.
 #' * `decisionCurveTable`: the `net_benefit` at each `threshold`, beside that of `treat_all`. A test is of use where it
 #'   is above both that and 0.
@@ -126,7 +126,7 @@ frequencyTable <- function(x, ...) read_results("get.frequency", x, list(...), v
 #' @export
 metricsTable <- function(x, ...) {
   if (is_validation(x)) return(validation_metrics(x, ...))
-  read_results("get.metrics", x, list(...), values = has_cut_off(list(...)))
+  read_results("get.metrics", x, list(...), values = has_cut_off(list(...)), of = "evaluate")
 }
 
 #' @rdname metricsTable

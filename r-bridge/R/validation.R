@@ -45,21 +45,21 @@ is_validation <- function(x) inherits(x, "panelValidation")
 
 # Python repeats the validation, which is quick, and hands it to the function of this name.
 read_validation <- function(name, x, options = list()) {
-  if (startsWith(name, "get.")) fail("This table is of a selection or an evaluation. For a validation, see ?validatePanel.")
+  if (startsWith(name, "get.")) fail("This is no table of a validation. For a validation, see ?validatePanel.")
   made_by <- attr(x, "made_by")
   validation <- c(list(json = made_by$panel$json), made_by$options)
   call_python(name, c(python_options(options), list(validation = validation)), made_by$parts)
 }
 
 refuse_options <- function(...) {
-  if (...length()) fail("A validation is of one panel and its own cut-off, so ", toString(...names()), " does not apply.")
+  if (...length()) fail("A validation has its own cut-off, so ", toString(...names()), " does not apply.")
 }
 
 validation_metrics <- function(x, by = NULL, ...) {
   refuse_options(...)
   if (is.null(by)) return(as.data.frame(x))
   by <- match.arg(by, c("study", "subject"))
-  lack <- c(study = "The validation is of one study.", subject = "The validation has no classes with repeated subjects.")
+  lack <- c(study = "The validation is of one study.", subject = "This needs classes with repeated subjects.")
   read_validation(paste0("validation.by_", by), x) %||% fail(lack[[by]], " Name the column with `", by, "`.")
 }
 

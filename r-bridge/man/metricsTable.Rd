@@ -30,8 +30,8 @@ specificity or sensitivity it also sets the cut-off: the class that is likelier 
 \value{
 A data.frame.
 \itemize{
-\item \code{metricsTable}: a row for each \code{metric}, such as \code{auc}, \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv} and \code{brier}, with
-its \code{estimate} and 95\% interval (\code{low}, \code{high}). Survival and quantities have their own metrics.
+\item \code{metricsTable}: a row for each \code{metric}, such as \code{auc}, \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv} and \code{brier},
+with its \code{estimate} and 95\% interval (\code{low}, \code{high}). Survival and quantities have their own metrics.
 \item \code{confusionTable}: the \code{count} of each \code{label} and \code{predicted} class.
 \item \code{decisionCurveTable}: the \code{net_benefit} at each \code{threshold}, beside that of \code{treat_all}. A test is of use where it
 is above both that and 0.

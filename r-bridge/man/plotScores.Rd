@@ -8,70 +8,80 @@
 \alias{plotPanelHeatmap}
 \alias{plotPanelExpression}
 \alias{plotSamples}
-\alias{plotEvaluation}
-\alias{plotFrequency}
 \alias{plotVolcano}
-\title{Plots of stored results}
+\title{Plots of a selection}
 \usage{
-plotScores(x, ..., file = NULL, dpi = NULL)
+plotScores(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotSortedScores(x, ..., file = NULL, dpi = NULL)
+plotSortedScores(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotSnr(x, ..., file = NULL, dpi = NULL)
+plotSnr(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotDependency(x, ..., file = NULL, dpi = NULL)
+plotDependency(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotPanelHeatmap(x, ..., file = NULL, dpi = NULL)
+plotPanelHeatmap(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotPanelExpression(x, ..., file = NULL, dpi = NULL)
+plotPanelExpression(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotSamples(x, ..., file = NULL, dpi = NULL)
+plotSamples(x, ..., plot = TRUE, file = NULL, dpi = NULL)
 
-plotEvaluation(x, ..., file = NULL, dpi = NULL)
-
-plotFrequency(x, ..., file = NULL, dpi = NULL)
-
-plotVolcano(x, fit = NULL, coef = NULL, ..., file = NULL, dpi = NULL)
+plotVolcano(
+  x,
+  fit = NULL,
+  coef = NULL,
+  ...,
+  plot = TRUE,
+  file = NULL,
+  dpi = NULL
+)
 }
 \arguments{
-\item{x}{An object with results.}
+\item{x}{The result of \code{\link[=selectGenes]{selectGenes()}}.}
 
-\item{...}{Named options: those in brackets below, and \code{key}, which was given as \code{key_added}.}
+\item{...}{Named options:
+\itemize{
+\item \code{key}: what was given to \code{\link[=selectGenes]{selectGenes()}} as \code{key_added}.
+\item \code{annotate}: for the heat map, columns of the sample annotation to show as bars.
+\item \code{cmap}: for the heat map, the name of a diverging colour map of matplotlib (\code{"RdBu_r"}).
+\item \code{genes}: for \code{plotPanelExpression}, the genes to show; by default the first of the panel.
+\item \code{n_labels}: in the scatter plots, name at most so many genes (15).
+\item \code{alpha}: in the volcano, colour the genes whose adjusted p-value is below this (0.05).
+\item \code{bands}: for \code{plotSnr}, the upper ends of the bands.
+}}
 
-\item{file}{Write to this .pdf, .svg or .png file instead of drawing.}
+\item{plot}{\code{FALSE} draws nothing, for a plot that you will change or arrange first.}
 
-\item{dpi}{Dots per inch of the image; by default those of a bitmap device, or else 200.}
+\item{file}{Write to this .pdf, .svg or .png file instead, at a size that fits the content.}
+
+\item{dpi}{Dots per inch of a bitmap file; by default 200.}
 
 \item{fit, coef}{A test of limma, edgeR or DESeq2 and one of its coefficients, as in \code{\link[=topGenes]{topGenes()}}. Without a fit,
 the genes' own columns \code{logFC} and \code{P.Value} are used.}
 }
 \value{
-\code{file}, invisibly.
+The ggplot, whose \verb{$data} is the table that it shows; invisibly, if it has been drawn. With \code{file}, that
+path, invisibly.
 }
 \description{
-Each draws an image on the current graphics device, and honours \code{par(mfrow)}. For vector graphics, pass a \code{file}.
+Each draws a ggplot on the current device, also inside a function or a loop, and honours \code{par(mfrow)}. They need the
+package ggplot2; with ggrepel, the names of genes keep clear of each other. These show the samples that chose the
+genes, and so look good even in noise: for how a panel does on new ones, see \code{\link[=plotEvaluation]{plotEvaluation()}} and \code{\link[=plotRoc]{plotRoc()}}.
 }
 \details{
-After \code{\link[=selectGenes]{selectGenes()}}:
 \itemize{
-\item \code{plotScores}: distinctiveness against independence, with the chosen genes' rectangles (\code{n_labels}).
-\item \code{plotSortedScores}: their product from the highest down, with the cut (\code{n_labels}).
-\item \code{plotSnr}: the number of genes in each band of signal-to-noise ratio (\code{bands}).
+\item \code{plotPanelHeatmap}: the panel's genes by samples.
+\item \code{plotPanelExpression}: each gene's values by class: the median, quartiles, and 5th to 95th percentile.
+\item \code{plotSamples}: the samples in the panel's space. Hollow ones have a neighbour of another class.
+\item \code{plotVolcano}: a test's fold changes and p-values, with the panel marked.
+\item \code{plotScores}: distinctiveness against independence, with the chosen genes' rectangles.
+\item \code{plotSortedScores}: their product from the highest down, with the cut.
+\item \code{plotSnr}: the number of genes in each band of signal-to-noise ratio.
 \item \code{plotDependency}: the dependency as genes are added, beside that for shuffled labels.
-\item \code{plotPanelHeatmap}: the panel's genes by samples (\code{cmap}).
-\item \code{plotPanelExpression}: each gene's values by class (\code{genes}).
-\item \code{plotSamples}: the samples in the panel's space, with the boundary marked.
-\item \code{plotVolcano}: a test's fold changes and p-values, with the panel marked (\code{alpha}, \code{n_labels}).
-}
-
-After \code{\link[=evaluateGenes]{evaluateGenes()}}:
-\itemize{
-\item \code{plotEvaluation}: accuracy or AUC by panel size, with intervals (\code{metric}, \code{classifier}).
-\item \code{plotFrequency}: the share of folds in which each gene was chosen (\code{method}, \code{n_genes}, \code{n_top}).
 }
 }
 \examples{
 se <- selectGenes(exampleData("golub"), "label", n_genes = 5)
-plotScores(se)
-plotPanelHeatmap(se, file = tempfile(fileext = ".pdf"))
+plotPanelHeatmap(se)
+plotPanelExpression(se, plot = FALSE) + ggplot2::labs(title = "Five genes")
+plotScores(se, file = tempfile(fileext = ".pdf"))
 }

@@ -55,8 +55,8 @@ By default, \code{predict} gives a data.frame by sample.
 The other types give a named vector or a matrix:\tabular{llll}{
    \code{type} \tab classes \tab survival \tab quantity \cr
    \code{"class"} \tab the class \tab the risk group \tab  \cr
-   \code{"link"} \tab the log-odds of the positive class; of more than two, of the predicted one \tab \code{risk} \tab the value \cr
-   \code{"response"} \tab the probability of the positive class; of more than two, as \code{"prob"} \tab the hazard ratio \tab the value \cr
+   \code{"link"} \tab the \code{score}: the log-odds of the positive, or else the predicted, class \tab \code{risk} \tab the value \cr
+   \code{"response"} \tab the probability of the positive class, or else as \code{"prob"} \tab the hazard ratio \tab the value \cr
    \code{"prob"} \tab a matrix of probabilities by class \tab a matrix of survival by \code{times} \tab  \cr
 }
 

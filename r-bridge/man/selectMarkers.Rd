@@ -26,12 +26,17 @@ the result of \code{selectMarkers}.}
 \itemize{
 \item \code{n_genes}: markers for each type. By default as few as will do, and at most four.
 \item \code{beta}: of the F-score. Below 1 it favours purity, above 1 yield.
-\item \code{exclude_families}: any of \code{"ribosomal"}, \code{"mitochondrial"} and \code{"hemoglobin"}, or \code{NULL}; by default the first two.
+\item \code{exclude_families}: any of \code{"ribosomal"}, \code{"mitochondrial"} and \code{"hemoglobin"}, or \code{NULL}. By default the first
+two.
 \item \code{classes}, \code{subject}, \code{mask_var}, \code{prespecified}, \code{normalize}, \code{key_added}, \code{n_jobs}, \code{random_state}: as in
 \code{\link[=selectGenes]{selectGenes()}}.
 }
 
-For the others: \code{key}, which was given as \code{key_added}. \code{markerGenes} gives symbols with \code{symbols = TRUE}.}
+For the others:
+\itemize{
+\item \code{key}: what was given as \code{key_added}.
+\item \code{symbols}: for \code{markerGenes}, \code{TRUE} gives symbols and not row names.
+}}
 
 \item{assay}{The name of the assay; by default \code{"logcounts"}, or else the first. For a Seurat object it is the
 default assay, and the option \code{layer} chooses within it: \code{"data"} once it is normalised, or else \code{"counts"}.}

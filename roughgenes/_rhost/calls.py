@@ -14,8 +14,8 @@ import roughgenes as rg
 from .._anndata.columns import obs_column
 from .._rsession.objects import r_object
 from .._rsession.to_values import genes_by_samples, r_columns
+from ..pl.tables import plot_tables
 from . import host
-from .figures import figure_for_r
 
 _NEW_VALUES = "roughgenes_new_values"  # the layer that a step of `pp` writes, so that nothing else is copied
 _PANELS_KEPT = 4
@@ -40,6 +40,10 @@ def _changes(tool: Callable[..., Any], adata: AnnData, **options: Any) -> dict[s
     }
 
 
+def _tables(plot: Callable[..., Any], source: Any, **options: Any) -> dict[str, Any]:
+    return plot_tables(plot.__name__, source, **options)
+
+
 def _new_values(step: Callable[..., Any], adata: AnnData, **options: Any) -> Any:
     step(adata, key_added=_NEW_VALUES, **options)
     return genes_by_samples(adata.layers[_NEW_VALUES])
@@ -61,7 +65,7 @@ def _trained(train: Callable[..., Any], adata: AnnData, *, levels: Any = None, *
 # By the name of a function, or of its module. The others are called as they are.
 _CALLERS: dict[str, Callable[..., Any]] = {
     "tl": _changes,
-    "pl": figure_for_r,
+    "pl": _tables,
     "panel.annotate": _changes,
     "pp.impute": _new_values,
     "pp.scale": _new_values,

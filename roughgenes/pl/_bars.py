@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._core.options import option
 from .._data.levels import factorize
 from ._style import series_style
 from ._text import shortened
@@ -21,14 +22,13 @@ class Bar(NamedTuple):
     name: str
     keys: np.ndarray  # by sample: what it is sorted by
     colours: np.ndarray  # samples x RGB
-    entries: list[tuple[Any, str]]  # of the legend
+    entries: list[tuple[str, str]]  # of the legend: a colour and its name
 
 
 def bars_of(columns: list[pd.Series]) -> list[Bar]:
     """Groups take colours that no earlier bar has, as far as they last."""
     from matplotlib import colormaps
-    from matplotlib.colors import to_rgb
-    from matplotlib.patches import Patch
+    from matplotlib.colors import to_hex, to_rgb
 
     bars: list[Bar] = []
     n_colours = n_shaded = 0
@@ -44,12 +44,14 @@ def bars_of(columns: list[pd.Series]) -> list[Bar]:
         else:
             keys, levels = factorize(column)
             if len(levels) > _MOST_LEVELS:
-                raise ValueError(f"annotate={column.name!r} has {len(levels)} values; a bar can show {_MOST_LEVELS}.")
+                raise ValueError(
+                    f"{option('annotate', column.name)} has {len(levels)} values; a bar can show {_MOST_LEVELS}."
+                )
             palette = [to_rgb(series_style(n_colours + place)["color"]) for place in range(len(levels))]
             colours = np.array([*palette, to_rgb("white")])[keys]
             named = list(zip(palette, levels, strict=True))
             n_colours += len(levels)
-        entries = [(Patch(color=colour), f"{name}: {shortened(level)}") for colour, level in named]
+        entries = [(to_hex(colour), f"{name}: {shortened(level)}") for colour, level in named]
         bars.append(Bar(name, keys, colours, entries))
     return bars
 

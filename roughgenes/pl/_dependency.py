@@ -4,17 +4,33 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
 from anndata import AnnData
 
 from .. import get
 from .._anndata.records import SELECTION, stored
 from ._canvas import add_legend, canvas
+from ._plotted import Plotted, in_order, selection_note
 from ._stored import display_names
 from ._style import BLUE, DARK
-from ._text import set_names_on_x, set_note
+from ._text import set_names_on_x
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def plotted_dependency(adata: AnnData, key: str | None) -> Plotted:
+    record = stored(adata, SELECTION, key)
+    panel = get.panel(adata, key=key)
+    if "dependency" not in panel:
+        raise ValueError(f"The dependency needs classes, but the outcome is {record['params']['outcome']}.")
+    if panel.empty:
+        raise ValueError(f"The panel is empty, so there is no dependency to plot: {record['stop_reason']}.")
+    table = pd.DataFrame({"gene": in_order(display_names(panel.index, panel.get("symbol")))})
+    for column in ("order", "dependency", "dependency_shuffled"):
+        table[column] = panel[column].to_numpy()
+    relation = f"Neighbours within {record['radius']:.2g}" if record["radius"] else "Neighbours have equal values"
+    return Plotted(table, "Gene added", "Dependency", selection_note(record, relation))
 
 
 def dependency(adata: AnnData, *, key: str | None = None, ax: Axes | None = None) -> Axes:
@@ -24,23 +40,32 @@ def dependency(adata: AnnData, *, key: str | None = None, ax: Axes | None = None
 
     Parameters
     ----------
+    adata
+        An object on which `roughgenes.tl.select` has run.
     key
         The ``key_added`` of `roughgenes.tl.select`.
     ax
         Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=5, copy=True)
+    >>> rg.pl.dependency(adata).get_ylabel()
+    'Dependency'
     """
-    record, panel = stored(adata, SELECTION, key), get.panel(adata, key=key)
-    if "dependency" not in panel:
-        raise ValueError(f"The dependency needs classes, but the outcome is {record['params']['outcome']}.")
-    if panel.empty:
-        raise ValueError(f"The panel is empty, so there is no dependency to plot: {record['stop_reason']}.")
-    steps = panel["order"].to_numpy()
+    plotted = plotted_dependency(adata, key)
+    table = plotted.table
+    steps = table["order"].to_numpy()
     with canvas(ax, max(3.6, min(0.4 * len(steps), 5), 0.15 * len(steps)), 2.8) as ax:
-        (true,) = ax.plot(steps, panel["dependency"], "o-", color=BLUE, markersize=5)
-        (shuffled,) = ax.plot(steps, panel["dependency_shuffled"], "s--", color=DARK, markersize=4, mfc="white")
-        ax.set(xlim=(0.4, len(steps) + 0.6), ylim=(-0.04, 1.04), xlabel="Gene added", ylabel="Dependency")
-        set_names_on_x(ax, steps, display_names(panel.index, panel.get("symbol")))
+        (true,) = ax.plot(steps, table["dependency"], "o-", color=BLUE, markersize=5)
+        (shuffled,) = ax.plot(steps, table["dependency_shuffled"], "s--", color=DARK, markersize=4, mfc="white")
+        ax.set(xlim=(0.4, len(steps) + 0.6), ylim=(-0.04, 1.04))
+        set_names_on_x(ax, steps, list(table["gene"]))
         add_legend(ax, [(true, "true labels"), (shuffled, "shuffled labels")])
-        relation = f"Neighbours within {record['radius']:.2g}" if record["radius"] else "Neighbours have equal values"
-        set_note(ax, f"{relation}. {record['warning']}" if record["warning"] else relation)
+        plotted.set_texts(ax)
     return ax

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
+from .._core.options import option
 from .._validation.calls import Calls
 from .._validation.curves import calibration_bins, decision_table, operating_point, roc_curve
 from .._validation.diagnosis import auc_interval
 from .._validation.thresholds import Aim
 from ..panel import Validation
 from ._canvas import add_legend, canvas, scatter
-from ._samples import _jitter
-from ._shown import Choice, shown
+from ._plotted import Plotted, groups, in_order, jitter, stacked
+from ._shown import Choice, Shown, shown
 from ._style import BLUE, DARK, GREY, VERMILION, series_style
-from ._text import PLAIN, set_names_on_x, set_names_on_y, shortened
+from ._text import set_names_on_x, set_names_on_y, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,13 +29,27 @@ _UNIT_LIMITS = (-0.02, 1.02)
 _UNIT_TICKS = (0, 0.25, 0.5, 0.75, 1)
 _DASHES = ("-", "--", "-.")
 _MOST_NUMBERED_CLASSES = 30  # a larger confusion matrix has no room for its counts
+_DARK_FROM = 0.55  # the share whose shade needs white text
 
 
-def _set_unit_square(ax: Axes, x_label: str, y_label: str) -> None:
+def _set_unit_square(ax: Axes) -> None:
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1, zorder=0)
     ax.set(xlim=_UNIT_LIMITS, ylim=_UNIT_LIMITS, xticks=_UNIT_TICKS, yticks=_UNIT_TICKS)
-    ax.set_xlabel(x_label, **PLAIN)
-    ax.set_ylabel(y_label, **PLAIN)
+
+
+def _shown(
+    adata: AnnData | Validation,
+    method: str | None,
+    n_genes: int | None,
+    classifier: str | None,
+    key: str | None,
+    **aim: float | None,
+) -> Shown:
+    return shown(adata, Choice(method, n_genes, classifier, key), Aim(**aim))
+
+
+def _no_probabilities() -> ValueError:
+    return ValueError(f"This classifier gives no probabilities. Name another with {option('classifier')}.")
 
 
 def _line_style(index: int) -> dict[str, Any]:
@@ -42,6 +58,33 @@ def _line_style(index: int) -> dict[str, Any]:
 
 def _positive(calls: Calls) -> str:
     return shortened(calls.names[calls.positive])
+
+
+def plotted_roc(adata: AnnData | Validation, **options: Any) -> Plotted:
+    found = _shown(adata, **options)
+    first = found.first
+    is_binary = len(first.names) == 2
+    if is_binary:
+        curves = [(name, calls, calls.positive) for name, calls in found.calls.items()]
+    else:
+        curves = [(name, first, code) for code, name in enumerate(first.names)]
+    curves = [(name, calls, code) for name, calls, code in curves if calls.has_both(code)]
+    if not curves:
+        raise ValueError("A ROC curve needs samples of two classes.")
+    columns = ["false_positive_rate", "sensitivity"]
+    names = []
+    for name, calls, code in curves:
+        auc = auc_interval(calls, code)
+        names.append(f"{shortened(name)}: {auc.estimate:.2f} ({auc.low:.2f} to {auc.high:.2f})")
+    lines = [pd.DataFrame(np.column_stack(roc_curve(calls, code)), columns=columns) for _, calls, code in curves]
+    points = pd.DataFrame([operating_point(calls, code) for _, calls, code in curves], columns=columns)
+    return Plotted(
+        stacked("curve", names, lines),
+        "1 \N{MINUS SIGN} specificity",
+        f"Sensitivity for {_positive(first)}" if is_binary else "Sensitivity",
+        found.note("AUC with 95% interval", is_of_first=not is_binary),
+        {"points": points.assign(curve=in_order(names)), "is_binary": is_binary},
+    )
 
 
 def roc(
@@ -86,29 +129,43 @@ def roc(
     >>> rg.pl.roc(adata).get_ylabel()
     'Sensitivity for AML'
     """
-    found = shown(adata, Choice(method, n_genes, classifier, key), Aim(specificity, sensitivity, prevalence))
-    first = found.first
-    is_binary = len(first.names) == 2
-    if is_binary:
-        curves = [(name, calls, calls.positive) for name, calls in found.calls.items()]
-    else:
-        curves = [(name, first, code) for code, name in enumerate(first.names)]
-    curves = [(name, calls, code) for name, calls, code in curves if calls.has_both(code)]
-    if not curves:
-        raise ValueError("A ROC curve needs samples of two classes.")
+    plotted = plotted_roc(
+        adata,
+        specificity=specificity,
+        sensitivity=sensitivity,
+        prevalence=prevalence,
+        method=method,
+        n_genes=n_genes,
+        classifier=classifier,
+        key=key,
+    )
+    is_binary = plotted.extras["is_binary"]
     with canvas(ax, _SIDE, _SIDE) as ax:
         entries = []
-        for index, (name, calls, code) in enumerate(curves):
-            auc = auc_interval(calls, code)
+        for index, (name, curve) in enumerate(groups(plotted.table, "curve")):
             style = _line_style(index)
-            ax.plot(*roc_curve(calls, code), **{**style, "marker": ""})
-            (point,) = ax.plot(*operating_point(calls, code), **style, mec="white", ms=8, zorder=3)
-            entries.append((point, f"{shortened(name)}: {auc.estimate:.2f} ({auc.low:.2f} to {auc.high:.2f})"))
-        label = f"Sensitivity for {_positive(first)}" if is_binary else "Sensitivity"
-        _set_unit_square(ax, "1 \N{MINUS SIGN} specificity", label)
+            ax.plot(curve["false_positive_rate"], curve["sensitivity"], **{**style, "marker": ""})
+            calls = plotted.extras["points"].iloc[index]
+            (point,) = ax.plot(calls["false_positive_rate"], calls["sensitivity"], **style, mec="white", ms=8, zorder=3)
+            entries.append((point, name))
+        _set_unit_square(ax)
+        plotted.set_texts(ax)
         add_legend(ax, entries, below=is_binary, n_columns=1 if is_binary else None)
-        found.set_note(ax, "AUC with 95% interval", is_of_first=not is_binary)
     return ax
+
+
+def plotted_calibration(adata: AnnData | Validation, **options: Any) -> Plotted:
+    found = _shown(adata, **options)
+    calls = found.first
+    if not calls.gives_log_odds:
+        raise _no_probabilities()
+    is_even = calls.prevalence is None and not found.is_validation
+    bins = calibration_bins(calls, calls.balanced if is_even else calls.weights)
+    if len(calls.names) == 2:
+        note = found.note(f"prevalence {0.5 if is_even else calls.shares[calls.positive]:.2g}")
+        return Plotted(bins, f"Predicted probability of {_positive(calls)}", "Observed share", note)
+    note = found.note("classes weighted alike" if is_even else "classes as they came")
+    return Plotted(bins, "Probability of the predicted class", "Share of calls that are right", note)
 
 
 def calibration(
@@ -145,23 +202,40 @@ def calibration(
     >>> rg.pl.calibration(adata).get_xlabel()
     'Predicted probability of AML'
     """
-    found = shown(adata, Choice(method, n_genes, classifier, key), Aim(prevalence=prevalence))
-    calls = found.first
-    if not calls.gives_log_odds:
-        raise ValueError("This classifier gives no probabilities. Name another with classifier=.")
-    is_even = calls.prevalence is None and not found.is_validation
-    bins = calibration_bins(calls, calls.balanced if is_even else calls.weights)
+    plotted = plotted_calibration(
+        adata, prevalence=prevalence, method=method, n_genes=n_genes, classifier=classifier, key=key
+    )
+    bins = plotted.table
     with canvas(ax, _SIDE, _SIDE) as ax:
         ax.vlines(bins["predicted"], bins["low"], bins["high"], color=BLUE, linewidth=1, alpha=0.55)
         ax.plot(bins["predicted"], bins["observed"], "o-", color=BLUE, markersize=5)
-        mix = "classes weighted alike" if is_even else "classes as they came"
-        if len(calls.names) == 2:
-            _set_unit_square(ax, f"Predicted probability of {_positive(calls)}", "Observed share")
-            mix = f"prevalence {0.5 if is_even else calls.shares[calls.positive]:.2g}"
-        else:
-            _set_unit_square(ax, "Probability of the predicted class", "Share of calls that are right")
-        found.set_note(ax, mix)
+        _set_unit_square(ax)
+        plotted.set_texts(ax)
     return ax
+
+
+def plotted_class_scores(adata: AnnData | Validation, **options: Any) -> Plotted:
+    """`x` is the place of the sample's class, from 0, and a little to the side."""
+    found = _shown(adata, **options)
+    calls = found.first.take(np.unique(found.first.resampling.sample, return_index=True)[1])
+    is_binary = len(calls.names) == 2
+    names = []
+    tables = []
+    for place, code in enumerate(code for code in calls.order if code in calls.truth):
+        rows = np.flatnonzero(calls.truth == code)
+        names.append(f"{shortened(calls.names[code])} ({len(rows):,})")
+        columns = {
+            "x": place + 0.6 * jitter(len(rows)),
+            "score": calls.log_odds[calls.positive if is_binary else code][rows],
+            "correct": calls.predicted[rows] == code,
+        }
+        tables.append(pd.DataFrame(columns))
+    cut_off = None
+    if is_binary:
+        cut_off = {"score": calls.cut_offs.mean(), "name": "mean cut-off" if np.ptp(calls.cut_offs) else "cut-off"}
+    what = "Log-odds of" if calls.gives_log_odds else "Score for"
+    y_label = f"{what} {_positive(calls) if is_binary else 'the true class'}"
+    return Plotted(stacked("label", names, tables), "", y_label, found.note(), {"cut_off": cut_off})
 
 
 def class_scores(
@@ -196,32 +270,59 @@ def class_scores(
     >>> rg.pl.class_scores(adata).get_ylabel()
     'Log-odds of AML'
     """
-    found = shown(adata, Choice(method, n_genes, classifier, key), Aim(specificity, sensitivity, prevalence))
-    calls = found.first.take(np.unique(found.first.resampling.sample, return_index=True)[1])
-    is_binary = len(calls.names) == 2
-    codes = [code for code in calls.order if code in calls.truth]
-    points = np.empty((len(calls.truth), 2))
-    for place, code in enumerate(codes):
-        rows = np.flatnonzero(calls.truth == code)
-        points[rows, 0] = place + 0.6 * _jitter(len(rows))
-        points[rows, 1] = calls.log_odds[calls.positive if is_binary else code][rows]
-    is_right = calls.predicted == calls.truth
+    plotted = plotted_class_scores(
+        adata,
+        specificity=specificity,
+        sensitivity=sensitivity,
+        prevalence=prevalence,
+        method=method,
+        n_genes=n_genes,
+        classifier=classifier,
+        key=key,
+    )
+    names = list(plotted.table["label"].cat.categories)
+    points = plotted.table[["x", "score"]].to_numpy()
+    is_right = plotted.table["correct"].to_numpy()
     size = np.clip(2500 / len(points), 3, 20)
-    with canvas(ax, max(_SIDE, min(0.45 * len(codes), 7), 0.19 * len(codes)), _SIDE) as ax:
+    with canvas(ax, max(_SIDE, min(0.45 * len(names), 7), 0.19 * len(names)), _SIDE) as ax:
         right = scatter(ax, points[is_right], s=size, color=BLUE, alpha=0.7, linewidths=0)
         wrong = scatter(ax, points[~is_right], s=size, color=VERMILION, marker="x", linewidths=1)
         entries = [(right, "correct"), (wrong, "not correct")]
-        if is_binary:
-            name = "mean cut-off" if np.ptp(calls.cut_offs) else "cut-off"
-            entries.append((ax.axhline(calls.cut_offs.mean(), color=DARK, ls="--", lw=1), name))
-        what = "Log-odds of" if calls.gives_log_odds else "Score for"
-        ax.set_ylabel(f"{what} {_positive(calls) if is_binary else 'the true class'}", **PLAIN)
-        ax.set_xlim(-0.5, len(codes) - 0.5)
-        sizes = np.bincount(calls.truth)
-        set_names_on_x(ax, np.arange(len(codes)), [f"{shortened(calls.names[c])} ({sizes[c]:,})" for c in codes])
+        if cut_off := plotted.extras["cut_off"]:
+            entries.append((ax.axhline(cut_off["score"], color=DARK, ls="--", lw=1), cut_off["name"]))
+        ax.set_xlim(-0.5, len(names) - 0.5)
+        set_names_on_x(ax, np.arange(len(names)), names)
         add_legend(ax, entries, below=not ax.get_xticklabels()[0].get_rotation())
-        found.set_note(ax)
+        plotted.set_texts(ax)
     return ax
+
+
+def _count_text(count: float) -> str:
+    if not count:
+        return ""
+    return f"{count:.1f}" if count % 1 and count < 100 else f"{count:,.0f}"
+
+
+def plotted_confusion(adata: AnnData | Validation, **options: Any) -> Plotted:
+    found = _shown(adata, **options)
+    matrix = found.first.confusion
+    n_repeats = found.first.n_repeats
+    counts = matrix.to_numpy() / n_repeats
+    shares = (counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)).ravel()
+    names = [shortened(name) for name in matrix.index]
+    rows, columns = np.indices(counts.shape).reshape(2, -1)
+    table = pd.DataFrame(
+        {
+            "label": in_order(names, rows),
+            "predicted": in_order(names, columns),
+            "count": counts.ravel(),
+            "share": shares,
+            "text": list(map(_count_text, counts.ravel())) if len(names) <= _MOST_NUMBERED_CLASSES else "",
+            "is_dark": shares > _DARK_FROM,
+        }
+    )
+    note = found.note(f"mean of {n_repeats:.2g} repeats" if n_repeats > 1 else "")
+    return Plotted(table, "Predicted class", "True class", note)
 
 
 def confusion(
@@ -256,27 +357,53 @@ def confusion(
     >>> rg.pl.confusion(adata).get_xlabel()
     'Predicted class'
     """
-    found = shown(adata, Choice(method, n_genes, classifier, key), Aim(specificity, sensitivity, prevalence))
-    table = found.first.confusion
-    counts = table.to_numpy() / found.first.n_repeats
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
-    names = [shortened(name) for name in table.index]
+    plotted = plotted_confusion(
+        adata,
+        specificity=specificity,
+        sensitivity=sensitivity,
+        prevalence=prevalence,
+        method=method,
+        n_genes=n_genes,
+        classifier=classifier,
+        key=key,
+    )
+    table = plotted.table
+    names = list(table["label"].cat.categories)
     side = max(_SIDE, min(0.4 * len(names), 8), 0.19 * len(names))
+    size = "large" if len(names) < 6 else "small" if len(names) <= 20 else "xx-small"
     with canvas(ax, side, side) as ax:
+        shares = table["share"].to_numpy().reshape(len(names), -1)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-        for row, column in np.argwhere(counts if len(names) <= _MOST_NUMBERED_CLASSES else []):
-            count = counts[row, column]
-            text = f"{count:.1f}" if count % 1 and count < 100 else f"{count:,.0f}"
-            colour = "white" if shares[row, column] > 0.55 else "black"
-            size = "large" if len(names) < 6 else "small" if len(names) <= 20 else "xx-small"
-            ax.text(column, row, text, color=colour, fontsize=size, ha="center", va="center")
-        ax.set(xlabel="Predicted class", ylabel="True class")
+        for cell in table[table["text"] != ""].itertuples():
+            row, column = divmod(cell.Index, len(names))
+            colour = "white" if cell.is_dark else "black"
+            ax.text(column, row, cell.text, color=colour, fontsize=size, ha="center", va="center")
         ax.spines[:].set_visible(False)
         ax.grid(False)
         set_names_on_x(ax, np.arange(len(names)), names)
         set_names_on_y(ax, names)
-        found.set_note(ax, f"mean of {found.first.n_repeats:.2g} repeats" if found.first.n_repeats > 1 else "")
+        plotted.set_texts(ax)
     return ax
+
+
+def plotted_decision_curve(adata: AnnData | Validation, thresholds: Sequence[float] | None, **options: Any) -> Plotted:
+    found = _shown(adata, **options)
+    tables = {
+        name: decision_table(calls, thresholds, are_even=not found.is_validation and calls.prevalence is None)
+        for name, calls in found.calls.items()
+        if calls.gives_log_odds
+    }
+    if not tables:
+        raise _no_probabilities()
+    table = stacked("method", [shortened(name) for name in tables], list(tables.values()))
+    share = table["prevalence"].iloc[0]
+    return Plotted(
+        table,
+        f"Risk of {_positive(found.first)} from which one treats",
+        "Net benefit",
+        found.note(f"prevalence {share:.2g}", is_of_first=False),
+        {"y_limits": (-0.15 * share, 1.05 * share)},
+    )
 
 
 def decision_curve(
@@ -310,24 +437,17 @@ def decision_curve(
     >>> rg.pl.decision_curve(adata).get_ylabel()
     'Net benefit'
     """
-    found = shown(adata, Choice(method, n_genes, classifier, key), Aim(prevalence=prevalence))
-    tables = {
-        name: decision_table(calls, thresholds, are_even=not found.is_validation and calls.prevalence is None)
-        for name, calls in found.calls.items()
-        if calls.gives_log_odds
-    }
-    if not tables:
-        raise ValueError("This classifier gives no probabilities. Name another with classifier=.")
+    plotted = plotted_decision_curve(
+        adata, thresholds, prevalence=prevalence, method=method, n_genes=n_genes, classifier=classifier, key=key
+    )
     with canvas(ax, 4.2, _SIDE) as ax:
         entries = []
-        for index, (name, table) in enumerate(tables.items()):
+        for index, (name, table) in enumerate(groups(plotted.table, "method")):
             (line,) = ax.plot(table["threshold"], table["net_benefit"], **{**_line_style(index), "marker": ""})
-            entries.append((line, shortened(name)))
+            entries.append((line, name))
         entries.append((ax.plot(table["threshold"], table["treat_all"], color=GREY, zorder=0)[0], "treat all"))
         entries.append((ax.axhline(0, color=DARK, ls=":", lw=1), "treat none"))
-        share = table["prevalence"].iloc[0]
-        ax.set(ylim=(-0.15 * share, 1.05 * share), xmargin=0.01, ylabel="Net benefit")
-        ax.set_xlabel(f"Risk of {_positive(found.first)} from which one treats", **PLAIN)
+        ax.set(ylim=plotted.extras["y_limits"], xmargin=0.01)
         add_legend(ax, entries, below=True)
-        found.set_note(ax, f"prevalence {share:.2g}", is_of_first=False)
+        plotted.set_texts(ax)
     return ax

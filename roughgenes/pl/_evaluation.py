@@ -11,9 +11,10 @@ from anndata import AnnData
 from .. import get
 from .._anndata.records import EVALUATION, stored
 from .._core.checks import check_choice, check_count
+from .._core.options import option
 from .._models.elastic_net import ELASTIC_NET
 from ._canvas import add_legend, canvas
-from ._notes import CHOSEN_ON_THEM, set_honest_note
+from ._plotted import CHOSEN_ON_THEM, Note, Plotted, groups, honest_note, in_order
 from ._stored import display_names, selection_if_any
 from ._style import BLUE, DARK, GREY, VERMILION, series_style
 from ._text import set_names_on_y, shortened
@@ -60,8 +61,13 @@ def _of_classifier(table: pd.DataFrame, classifier: str | None) -> pd.DataFrame:
     return pd.concat([_rows_with(table[~is_reference], "classifier", classifier), table[is_reference]])
 
 
-def _set_protocol_note(ax: Axes, table: pd.DataFrame, note: str) -> None:
-    set_honest_note(ax, note, CHOSEN_ON_THEM if table["optimistic"].any() else "")
+def protocol_note(table: pd.DataFrame, text: str) -> Note:
+    return honest_note(text, CHOSEN_ON_THEM if table["optimistic"].any() else "")
+
+
+def with_interval(table: pd.DataFrame, metric: str) -> dict[str, np.ndarray]:
+    columns = {"estimate": metric, "low": f"{metric}_low", "high": f"{metric}_high"}
+    return {name: table[column].to_numpy(float) for name, column in columns.items()}
 
 
 def _chance(metric: str, truth: np.ndarray) -> float | None:
@@ -71,31 +77,71 @@ def _chance(metric: str, truth: np.ndarray) -> float | None:
     )
 
 
-def _set_metric_axis(ax: Axes, metric: str, table: pd.DataFrame, chance: float | None) -> None:
-    label, _, best = _METRICS[metric]
-    ax.set_ylabel(label)
-    ends = np.append(table[[metric, f"{metric}_low", f"{metric}_high"]], [] if chance is None else chance)
+def _metric_limits(metric: str, table: pd.DataFrame, chance: float | None) -> tuple[float, float]:
+    ends = np.append(list(with_interval(table, metric).values()), [] if chance is None else chance)
     ends = ends[np.isfinite(ends)]
-    if best is not None:
-        ax.set_ylim(ends.min() - 0.03, best + 0.02)
-    else:
-        ax.set_ylim(0.95 * ends.min(), 1.05 * ends.max())
+    best = _METRICS[metric].best
+    return (0.95 * ends.min(), 1.05 * ends.max()) if best is None else (ends.min() - 0.03, best + 0.02)
 
 
-def _set_size_axis(ax: Axes, sizes: np.ndarray) -> None:
+def _size_axis(sizes: np.ndarray) -> dict[str, Any]:
+    """A linear one has no ticks of its own."""
+    low, high = sizes.min(), sizes.max()
+    if high <= _LOG_AXIS_FROM * max(low, 1):
+        margin = max(0.6, 0.08 * (high - low))
+        return {"x_limits": (low - margin, high + margin), "log_ticks": None}
+    ticks = [0, *(step * 10**power for power in range(7) for step in ((1, 2, 5) if high < 500 else (1,)))]
+    return {"x_limits": (0.75 * low if low >= 1 else -0.3, 1.3 * high), "log_ticks": ticks}
+
+
+def _set_size_axis(ax: Axes, limits: tuple[float, float], log_ticks: list[int] | None) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    low, high = sizes.min(), sizes.max()
-    if high > _LOG_AXIS_FROM * max(low, 1):
+    if log_ticks:
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)  # a mean size may be 0
-        ticks = [0, *(step * 10**power for power in range(7) for step in ((1, 2, 5) if high < 500 else (1,)))]
-        ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        ax.set_xticks(log_ticks, [f"{tick:,}" for tick in log_ticks])
         ax.set_xticks([], minor=True)
-        ax.set_xlim(0.75 * low if low >= 1 else -0.3, 1.3 * high)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        margin = max(0.6, 0.08 * (high - low))
-        ax.set_xlim(low - margin, high + margin)
+    ax.set_xlim(limits)
+
+
+def _baselines(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Of the methods that choose no panel."""
+    is_net = (rows["classifier"] == ELASTIC_NET).to_numpy()
+    names = [
+        f"elastic net ({row.mean_genes:,.0f} genes)" if net else f"all {row.n_genes:,} genes"
+        for row, net in zip(rows.itertuples(), is_net, strict=True)
+    ]
+    return pd.DataFrame({"name": in_order(names), **with_interval(rows, metric), "is_elastic_net": is_net})
+
+
+def plotted_evaluation(adata: AnnData, metric: str | None, classifier: str | None, key: str | None) -> Plotted:
+    record = stored(adata, EVALUATION, key)
+    rows = _of_classifier(get.evaluation(adata, key=key), classifier)
+    metrics = [name for name in _METRICS if name in rows]
+    metric = metrics[0] if metric is None else metric
+    check_choice("metric", metric, metrics)
+    is_baseline = ~rows["method"].isin(record["frequency"]["method"]) & (rows["mean_genes"] > 0)
+    panels = rows[~is_baseline]
+    codes, names = pd.factorize(panels["method"])
+    table = pd.DataFrame(
+        {
+            "method": in_order([shortened(name) for name in names], codes),
+            "mean_genes": panels["mean_genes"].to_numpy(),
+            "is_own_size": panels["n_genes"].isna().to_numpy(),
+            **with_interval(panels, metric),
+        }
+    )
+    chance = _chance(metric, record["tested"]["truth"])
+    extras = {
+        "baselines": _baselines(rows[is_baseline], metric),
+        "chance": chance,
+        "y_limits": _metric_limits(metric, rows, chance),
+        **_size_axis((panels if len(panels) else rows)["mean_genes"].to_numpy()),
+    }
+    text = f"{shortened(rows['classifier'].iloc[0])}, {shortened(record['params']['cv'])}; 95% intervals"
+    return Plotted(table, "Genes", _METRICS[metric].label, protocol_note(rows, text), extras)
 
 
 def evaluation(
@@ -112,6 +158,8 @@ def evaluation(
 
     Parameters
     ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
     metric
         One of `roughgenes.get.evaluation`; by default ``"balanced_accuracy"``, ``"concordance"`` or ``"r2"``.
     classifier
@@ -120,45 +168,71 @@ def evaluation(
         The ``key_added`` of `roughgenes.tl.evaluate`.
     ax
         Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.tl.evaluate(rg.datasets.golub(), "label", n_genes=[2, 5], copy=True)
+    >>> rg.pl.evaluation(adata, metric="auc").get_ylabel()
+    'AUC'
     """
     from matplotlib.transforms import ScaledTranslation
 
-    record = stored(adata, EVALUATION, key)
-    table = _of_classifier(get.evaluation(adata, key=key), classifier)
-    metrics = [name for name in _METRICS if name in table]
-    metric = metrics[0] if metric is None else metric
-    check_choice("metric", metric, metrics)
-    unselected = ~table["method"].isin(record["frequency"]["method"]) & (table["mean_genes"] > 0)
-    methods, chance = table[~unselected].groupby("method", sort=False), _chance(metric, record["tested"]["truth"])
+    plotted = plotted_evaluation(adata, metric, classifier, key)
+    extras = plotted.extras
+    methods = groups(plotted.table, "method")
     with canvas(ax, max(4.4, 0.5 * len(methods)), 3.2) as ax:
         entries: list[tuple[Any, str]] = []
         for index, (name, rows) in enumerate(methods):
             # Side by side by a few points, so that the intervals of one size do not hide each other.
             shift = (index - (len(methods) - 1) / 2) * min(_DODGE_POINTS, 30 / len(methods)) / 72
-            style: dict[str, Any] = {**series_style(index), "markersize": 5}
+            style = series_style(index)
             place: dict[str, Any] = {"transform": ax.transData + ScaledTranslation(shift, 0, ax.figure.dpi_scale_trans)}
-            own, fixed = rows[rows["n_genes"].isna()], rows[rows["n_genes"].notna()].sort_values("mean_genes")
-            ends = rows[f"{metric}_low"], rows[f"{metric}_high"]
-            ax.vlines(rows["mean_genes"], *ends, color=style["color"], linewidth=1, alpha=0.55, **place)
-            entries.append((ax.plot(fixed["mean_genes"], fixed[metric], **style, **place)[0], shortened(name)))
-            ax.plot(own["mean_genes"], own[metric], ls="", mfc="none", ms=8, mew=1.3, **series_style(index), **place)
-        if table["n_genes"].isna().any():
+            own = rows[rows["is_own_size"]]
+            fixed = rows[~rows["is_own_size"]].sort_values("mean_genes")
+            ax.vlines(rows["mean_genes"], rows["low"], rows["high"], color=style["color"], lw=1, alpha=0.55, **place)
+            entries.append((ax.plot(fixed["mean_genes"], fixed["estimate"], ms=5, **style, **place)[0], name))
+            ax.plot(own["mean_genes"], own["estimate"], ls="", mfc="none", ms=8, mew=1.3, **style, **place)
+        if plotted.table["is_own_size"].any():
             entries.append((ax.plot([], [], "ko", mfc="white")[0], "size of its own choice"))
-        for _, row in table[unselected].iterrows():
-            ax.axhspan(row[f"{metric}_low"], row[f"{metric}_high"], color=GREY, alpha=0.2, linewidth=0, zorder=0)
-            dashes, name = "--", f"all {row['n_genes']:,} genes"
-            if row["classifier"] == ELASTIC_NET:
-                dashes, name = "-.", f"elastic net ({row['mean_genes']:,.0f} genes)"
-            entries.append((ax.axhline(row[metric], color=DARK, ls=dashes, lw=1), name))
-        if chance is not None:
-            entries.append((ax.axhline(chance, color=DARK, ls=":", lw=1), "chance"))
-        _set_size_axis(ax, (table if unselected.all() else table[~unselected])["mean_genes"].to_numpy())
-        ax.set_xlabel("Genes")
-        _set_metric_axis(ax, metric, table, chance)
+        for row in extras["baselines"].itertuples():
+            ax.axhspan(row.low, row.high, color=GREY, alpha=0.2, linewidth=0, zorder=0)
+            entries.append(
+                (ax.axhline(row.estimate, color=DARK, ls="-." if row.is_elastic_net else "--", lw=1), row.name)
+            )
+        if extras["chance"] is not None:
+            entries.append((ax.axhline(extras["chance"], color=DARK, ls=":", lw=1), "chance"))
+        _set_size_axis(ax, extras["x_limits"], extras["log_ticks"])
+        ax.set_ylim(extras["y_limits"])
         add_legend(ax, entries)
-        judge, scheme = shortened(table["classifier"].iloc[0]), shortened(record["params"]["cv"])
-        _set_protocol_note(ax, table, f"{judge}, {scheme}; 95% intervals")
+        plotted.set_texts(ax)
     return ax
+
+
+def plotted_frequency(
+    adata: AnnData, method: str | None, n_genes: int | None, n_top: int, panel_key: str | None, key: str | None
+) -> Plotted:
+    check_count("n_top", n_top)
+    if (rows := get.frequency(adata, key=key)).empty:
+        raise ValueError("No gene was chosen in any fold: the panels were empty, or only 'all' genes were evaluated.")
+    rows = _rows_with(_rows_with(rows, "method", method), "n_genes", n_genes)
+    top = rows.iloc[:n_top]
+    chosen = selection_if_any(adata, panel_key).get("order", [])
+    table = pd.DataFrame(
+        {
+            "gene": in_order(display_names(top["gene"], top.get("symbol"))),
+            "frequency": top["frequency"].to_numpy(),
+            "group": in_order(["in the panel", "not in the panel"], ~top["gene"].isin(chosen)),
+        }
+    )
+    size = "its own size" if pd.isna(asked := top["n_genes"].iloc[0]) else option("n_genes", int(asked))
+    shown = f"; top {len(top)} of {len(rows):,}" if len(top) < len(rows) else ""
+    note = protocol_note(rows, f"{shortened(top['method'].iloc[0])}, {size}{shown}")
+    return Plotted(table, "Share of folds that chose the gene", "", note, {"has_panel": len(chosen) > 0})
 
 
 def frequency(
@@ -175,32 +249,41 @@ def frequency(
 
     Parameters
     ----------
+    adata
+        An object on which `roughgenes.tl.evaluate` has run.
     method, n_genes
         Which of the evaluated ones; by default the first of each.
     n_top
         Show this many genes.
     panel_key
         The ``key_added`` of `roughgenes.tl.select`. If that has run, its genes are coloured.
-        See `evaluation` for the others.
+    key
+        The ``key_added`` of `roughgenes.tl.evaluate`.
+    ax
+        Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.tl.evaluate(rg.datasets.golub(), "label", n_genes=[2, 5], copy=True)
+    >>> len(rg.pl.frequency(adata, n_genes=5, n_top=3).patches)
+    3
     """
-    check_count("n_top", n_top)
-    if (table := get.frequency(adata, key=key)).empty:
-        raise ValueError("No gene was chosen in any fold: the panels were empty, or only 'all' genes were evaluated.")
-    table = _rows_with(_rows_with(table, "method", method), "n_genes", n_genes)
-    top, chosen = table.iloc[:n_top], selection_if_any(adata, panel_key).get("order", [])
-    in_panel, places = top["gene"].isin(chosen).to_numpy(), np.arange(len(top))
-    with canvas(ax, 3.8, max(0.6, min(0.24 * len(top), 3.6), 0.16 * len(top))) as ax:
-        groups = [(in_panel, VERMILION, "in the panel"), (~in_panel, BLUE, "not in the panel")]
+    plotted = plotted_frequency(adata, method, n_genes, n_top, panel_key, key)
+    table = plotted.table
+    with canvas(ax, 3.8, max(0.6, min(0.24 * len(table), 3.6), 0.16 * len(table))) as ax:
         entries = [
-            (ax.barh(places[rows], top["frequency"][rows], color=colour), name)
-            for rows, colour, name in groups
-            if rows.any()
+            (ax.barh(rows.index, rows["frequency"], color=colour), name)
+            for (name, rows), colour in zip(groups(table, "group"), (VERMILION, BLUE), strict=True)
+            if len(rows)
         ]
-        ax.set(xlim=(0, 1), xlabel="Share of folds that chose the gene")
-        set_names_on_y(ax, display_names(top["gene"], top.get("symbol")))
-        if len(chosen):
+        ax.set_xlim(0, 1)
+        set_names_on_y(ax, list(table["gene"]))
+        if plotted.extras["has_panel"]:
             add_legend(ax, entries, below=True)
-        size = "its own size" if pd.isna(asked := top["n_genes"].iloc[0]) else f"n_genes={asked}"
-        shown = f"; top {len(top)} of {len(table):,}" if len(top) < len(table) else ""
-        _set_protocol_note(ax, table, f"{shortened(top['method'].iloc[0])}, {size}{shown}")
+        plotted.set_texts(ax)
     return ax

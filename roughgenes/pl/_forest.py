@@ -12,7 +12,8 @@ from .. import get
 from .._anndata.records import EVALUATION, stored
 from .._core.checks import check_choice
 from ._canvas import canvas
-from ._evaluation import _rows_with, _set_protocol_note
+from ._evaluation import _rows_with, protocol_note, with_interval
+from ._plotted import Plotted, in_order
 from ._style import BLUE, DARK, VERMILION
 from ._text import set_names_on_y, shortened
 
@@ -20,6 +21,30 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMES = {"auc": "AUC", "r2": "R²", "rmse": "RMSE"}
+
+
+def plotted_forest(
+    adata: AnnData, metric: str | None, method: str | None, n_genes: int | None, classifier: str | None, key: str | None
+) -> Plotted:
+    """The last row is that of all studies."""
+    rows = pd.concat([get.by_study(adata, key=key), get.evaluation(adata, key=key)], ignore_index=True)
+    for column, value in [("method", method), ("n_genes", n_genes), ("classifier", classifier)]:
+        rows = _rows_with(rows, column, value)
+    metrics = [name for name in rows if f"{name}_low" in rows]
+    metric = metric or ("balanced_accuracy" if "balanced_accuracy" in metrics else metrics[0])
+    check_choice("metric", metric, metrics)
+    params = stored(adata, EVALUATION, key)["params"]
+    names = [f"{shortened(row.study)} (n = {row.n_samples:,.0f})" for row in rows.iloc[:-1].itertuples()]
+    table = pd.DataFrame(
+        {
+            "study": in_order([*names, "All studies"]),
+            "n_samples": rows["n_samples"].to_numpy(float, na_value=np.nan),
+            **with_interval(rows, metric),
+        }
+    )
+    chance = {"balanced_accuracy": 1 / len(params.get("classes", "no")), "auc": 0.5, "r2": 0}.get(metric)
+    note = protocol_note(rows, f"{shortened(rows['method'].iloc[0])}, {params['cv']}; 95% intervals")
+    return Plotted(table, _NAMES.get(metric, metric.replace("_", " ").capitalize()), "", note, {"chance": chance})
 
 
 def forest(
@@ -59,25 +84,16 @@ def forest(
     >>> rg.tl.evaluate(adata, "label", study="half", n_genes=10)
     >>> ax = rg.pl.forest(adata)
     """
-    table = pd.concat([get.by_study(adata, key=key), get.evaluation(adata, key=key)], ignore_index=True)
-    for column, value in [("method", method), ("n_genes", n_genes), ("classifier", classifier)]:
-        table = _rows_with(table, column, value)
-    metrics = [name for name in table if f"{name}_low" in table]
-    metric = metric or ("balanced_accuracy" if "balanced_accuracy" in metrics else metrics[0])
-    check_choice("metric", metric, metrics)
-    params = stored(adata, EVALUATION, key)["params"]
-    studies, overall = table.iloc[:-1], table.iloc[-1]
-    names = [f"{shortened(row.study)} (n = {row.n_samples:,.0f})" for row in studies.itertuples()]
+    plotted = plotted_forest(adata, metric, method, n_genes, classifier, key)
+    table = plotted.table
+    studies = table.iloc[:-1]
     with canvas(ax, 4, 0.3 * (len(table) + 1)) as ax:
-        places = np.arange(len(table))
-        ax.hlines(places, table[f"{metric}_low"], table[f"{metric}_high"], color=DARK, linewidth=1)
+        ax.hlines(table.index, table["low"], table["high"], color=DARK, linewidth=1)
         areas = 15 + 60 * studies["n_samples"] / studies["n_samples"].max()
-        ax.scatter(studies[metric], places[:-1], s=areas, marker="s", color=BLUE, zorder=3)
-        ax.scatter(overall[metric], places[-1], s=70, marker="D", color=VERMILION, zorder=3)
-        chance = {"balanced_accuracy": 1 / len(params.get("classes", "no")), "auc": 0.5, "r2": 0}.get(metric)
-        if chance is not None:
+        ax.scatter(studies["estimate"], studies.index, s=areas, marker="s", color=BLUE, zorder=3)
+        ax.scatter(table["estimate"].iloc[-1], len(studies), s=70, marker="D", color=VERMILION, zorder=3)
+        if (chance := plotted.extras["chance"]) is not None:
             ax.axvline(chance, color=DARK, ls=":", lw=1)
-        set_names_on_y(ax, [*names, "All studies"])
-        ax.set_xlabel(_NAMES.get(metric, metric.replace("_", " ").capitalize()))
-        _set_protocol_note(ax, table, f"{shortened(overall['method'])}, {params['cv']}; 95% intervals")
+        set_names_on_y(ax, list(table["study"]))
+        plotted.set_texts(ax)
     return ax

@@ -7,16 +7,18 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from .._anndata.records import column_name
 from .._core.checks import check_count, check_number
+from .._core.options import option
 from .._stats.order import comparable
 from ._callouts import add_callouts
 from ._canvas import add_legend, canvas, scatter
+from ._plotted import Plotted, groups, in_order, selection_note
 from ._stored import gene_names, panel_columns, selection_if_any, var_values
 from ._style import BLUE, DARK, GREY, VERMILION
-from ._text import set_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,24 +27,48 @@ Entry = tuple[Any, str]
 _SCORED_BY = "rg.tl.select or rg.tl.independence"
 
 
-def _cloud(ax: Axes, points: np.ndarray, what: str, color: str = GREY) -> Entry:
-    points = points[np.isfinite(points).all(1)]
-    dots = scatter(ax, points, s=7, color=color, linewidths=0)
-    return dots, f"{what} ({len(points):,})"
+def _plotted_genes(
+    adata: AnnData,
+    record: Mapping[str, Any],
+    columns: dict[str, np.ndarray],
+    masks: dict[str, Any],
+    labels: tuple[str, str],
+    n_labels: int,
+    **extras: Any,
+) -> Plotted:
+    """`columns` are x and y for every gene, and `masks` the groups of the legend. Those without both are left out."""
+    check_count("n_labels", n_labels, 0)
+    is_shown = np.isfinite(np.column_stack(list(columns.values()))).all(1)
+    members = [is_shown & mask for mask in masks.values()]
+    names = [f"{name} ({rows.sum():,})" for name, rows in zip(masks, members, strict=True)]
+    table = pd.DataFrame({"gene": adata.var_names, **columns, "group": in_order(names, np.argmax(members, axis=0))})
+    chosen = panel_columns(adata, record)
+    chosen = chosen[is_shown[chosen]]
+    named = gene_names(adata, chosen[:n_labels])
+    panel = table.iloc[chosen].drop(columns="group").assign(name=[*named, *[None] * (len(chosen) - len(named))])
+    return Plotted(table[is_shown], *labels, selection_note(record), {"panel": panel, **extras})
 
 
-def _mark_panel(
-    ax: Axes, adata: AnnData, record: Mapping[str, Any], points: np.ndarray, n_labels: int, entries: list[Entry]
-) -> None:
-    """The last step of a scatter plot; `points` has a row for every gene."""
-    genes = panel_columns(adata, record)
-    if len(genes := genes[np.isfinite(points[genes]).all(1)]):
-        dots = scatter(ax, points[genes], s=30, color=VERMILION, edgecolors="white", linewidths=0.5, zorder=4)
-        n_named = add_callouts(ax, points[genes], gene_names(adata, genes[:n_labels]))
-        named = f", {n_named} named" if 0 < n_named < len(genes) else ""
-        entries = [*entries, (dots, f"panel ({len(genes)}{named})")]
+def _draw_clouds(ax: Axes, plotted: Plotted, columns: list[str]) -> list[Entry]:
+    """The last group is grey."""
+    clouds = groups(plotted.table, "group")
+    colours = [BLUE, GREY][-len(clouds) :]
+    return [
+        (scatter(ax, rows[columns].to_numpy(), s=7, color=colour, linewidths=0), name)
+        for (name, rows), colour in zip(clouds, colours, strict=True)
+    ]
+
+
+def _mark_panel(ax: Axes, plotted: Plotted, columns: list[str], entries: list[Entry]) -> None:
+    """The last step of a scatter plot."""
+    plotted.set_texts(ax)
+    if len(panel := plotted.extras["panel"]):
+        points = panel[columns].to_numpy(float)
+        dots = scatter(ax, points, s=30, color=VERMILION, edgecolors="white", linewidths=0.5, zorder=4)
+        n_named = add_callouts(ax, points, list(panel["name"].dropna()))
+        named = f", {n_named} named" if 0 < n_named < len(panel) else ""
+        entries = [*entries, (dots, f"panel ({len(panel)}{named})")]
     add_legend(ax, entries, below=True)
-    set_note(ax, record.get("warning", ""), color=VERMILION)
 
 
 def _patent_score(adata: AnnData, record: Mapping[str, Any], name: str, key: str | None) -> tuple[np.ndarray, str]:
@@ -52,6 +78,25 @@ def _patent_score(adata: AnnData, record: Mapping[str, Any], name: str, key: str
     return var_values(adata, column_name(name, key), _SCORED_BY), "genes"
 
 
+def plotted_snr(adata: AnnData, bands: Sequence[float], key: str | None) -> Plotted:
+    edges = np.array([0, *np.atleast_1d(bands)], float)
+    if len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise ValueError(f"bands must be positive and rising, such as 0.2, 0.4; got {option('bands', bands)}.")
+    record = selection_if_any(adata, key)
+    column = key if key in adata.var.columns and not record else column_name("snr", key)
+    values = var_values(adata, str(column), "rg.tl.select or rg.tl.snr")
+    band = np.searchsorted(edges[1:], comparable(values))
+    names = [*(f"{low:g}\N{EN DASH}{high:g}" for low, high in pairwise(edges)), f"> {edges[-1]:g}"]
+    table = pd.DataFrame(
+        {
+            "band": in_order(names),
+            "genes": np.bincount(band[~np.isnan(values)], minlength=len(edges)),
+            "chosen": np.bincount(band[panel_columns(adata, record)], minlength=len(edges)),
+        }
+    )
+    return Plotted(table, "Signal-to-noise ratio", "Genes", selection_note(record))
+
+
 def snr(
     adata: AnnData, *, bands: Sequence[float] = (0.2, 0.4, 0.6, 0.8), key: str | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -59,31 +104,44 @@ def snr(
 
     Parameters
     ----------
+    adata
+        An object on which `roughgenes.tl.select` or `roughgenes.tl.snr` has run.
     bands
         The upper ends of the bands, rising. A last band holds everything above.
     key
-        The ``key_added`` of `roughgenes.tl.select` or `roughgenes.tl.snr`.
+        The ``key_added`` of that call.
     ax
         Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=5, copy=True)
+    >>> len(rg.pl.snr(adata, bands=[0.5, 1]).patches)
+    3
     """
-    edges = np.array([0, *np.atleast_1d(bands)], float)
-    if len(edges) < 2 or not (np.diff(edges) > 0).all():
-        raise ValueError(f"bands must be positive and rising, such as (0.2, 0.4); got {bands!r}.")
-    record = selection_if_any(adata, key)
-    column = key if key in adata.var.columns and not record else column_name("snr", key)
-    values = var_values(adata, str(column), "rg.tl.select or rg.tl.snr")
-    band = np.searchsorted(edges[1:], comparable(values))
-    counts, chosen = (
-        np.bincount(band[genes], minlength=len(edges)) for genes in (~np.isnan(values), panel_columns(adata, record))
-    )
-    with canvas(ax, max(4.4, 0.85 * len(edges)), 2.8) as ax:
-        names = [*(f"{low:g}\N{EN DASH}{high:g}" for low, high in pairwise(edges)), f"> {edges[-1]:g}"]
-        bars = ax.bar(names, counts, width=0.92, color=BLUE)
-        ax.bar_label(bars, [f"{count:,}" for count in counts], padding=2)
-        ax.bar_label(bars, [f"{n} chosen" if n else "" for n in chosen], padding=15, color=VERMILION, size="small")
-        ax.set(xlabel="Signal-to-noise ratio", ylabel="Genes", ylim=(0, 1.18 * max(1, counts.max())))
-        set_note(ax, record.get("warning", ""), color=VERMILION)
+    plotted = plotted_snr(adata, bands, key)
+    table = plotted.table
+    with canvas(ax, max(4.4, 0.85 * len(table)), 2.8) as ax:
+        bars = ax.bar(list(table["band"]), table["genes"], width=0.92, color=BLUE)
+        ax.bar_label(bars, [f"{count:,}" for count in table["genes"]], padding=2)
+        chosen = [f"{count} chosen" if count else "" for count in table["chosen"]]
+        ax.bar_label(bars, chosen, padding=15, color=VERMILION, size="small")
+        ax.set_ylim(0, 1.18 * max(1, table["genes"].max()))
+        plotted.set_texts(ax)
     return ax
+
+
+def plotted_scores(adata: AnnData, n_labels: int, key: str | None) -> Plotted:
+    record = selection_if_any(adata, key)
+    independence, what = _patent_score(adata, record, "independence", key)
+    distinctiveness = var_values(adata, column_name("distinctiveness", key), _SCORED_BY)
+    columns = {"distinctiveness": distinctiveness, "independence": independence}
+    return _plotted_genes(adata, record, columns, {what: True}, ("Distinctiveness", "Independence"), n_labels)
 
 
 def scores(adata: AnnData, *, n_labels: int = 15, key: str | None = None, ax: Axes | None = None) -> Axes:
@@ -93,53 +151,109 @@ def scores(adata: AnnData, *, n_labels: int = 15, key: str | None = None, ax: Ax
 
     Parameters
     ----------
+    adata
+        An object on which `roughgenes.tl.select` or `roughgenes.tl.independence` has run.
     n_labels
         Name at most this many of the chosen genes, in the order of choice.
     key
-        The ``key_added`` of `roughgenes.tl.select` or `roughgenes.tl.independence`.
+        The ``key_added`` of that call.
     ax
         Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=5, copy=True)
+    >>> rg.pl.scores(adata).get_xlabel()
+    'Distinctiveness'
     """
     from matplotlib.patches import Rectangle
 
-    check_count("n_labels", n_labels, 0)
-    record = selection_if_any(adata, key)
-    independence, what = _patent_score(adata, record, "independence", key)
-    points = np.column_stack([var_values(adata, column_name("distinctiveness", key), _SCORED_BY), independence])
-    corners = points[panel_columns(adata, record)]
+    plotted = plotted_scores(adata, n_labels, key)
+    columns = ["distinctiveness", "independence"]
+    corners = plotted.extras["panel"][columns].to_numpy()
     with canvas(ax, 4.8, 3.9) as ax:
-        entry = _cloud(ax, points, what)
-        for corner in corners[np.isfinite(corners).all(1)]:
+        entries = _draw_clouds(ax, plotted, columns)
+        for corner in corners:
             faint = float(np.clip(2.5 / len(corners), 0.15, 0.7))
             ax.add_patch(Rectangle((0, 0), *corner, fill=False, edgecolor=VERMILION, linewidth=0.7, alpha=faint))
         # From the origin, or the areas would mislead; the margin on the right is for the names.
-        ax.set(xlim=(0, 1.25 * (np.nanmax(points[:, 0]) or 1)), ylim=(0, 1.06))
-        ax.set(xlabel="Distinctiveness", ylabel="Independence")
-        _mark_panel(ax, adata, record, points, n_labels, [entry])
+        ax.set(xlim=(0, 1.25 * (plotted.table["distinctiveness"].to_numpy().max(initial=0) or 1)), ylim=(0, 1.06))
+        _mark_panel(ax, plotted, columns, entries)
     return ax
+
+
+def plotted_sorted_scores(adata: AnnData, n_labels: int, key: str | None) -> Plotted:
+    record = selection_if_any(adata, key)
+    score, what = _patent_score(adata, record, "score", key)
+    rank = 1 + np.argsort(np.argsort(-comparable(score), kind="stable"))
+    cut = None
+    if len(genes := panel_columns(adata, record)):
+        name = "cut" if rank[genes].max() == len(genes) else f"top {len(genes)} by score"
+        cut = {"rank": len(genes) + 0.5, "name": name}
+    labels = ("Rank", "Distinctiveness \N{MULTIPLICATION SIGN} independence")
+    return _plotted_genes(adata, record, {"rank": rank, "score": score}, {what: True}, labels, n_labels, cut=cut)
 
 
 def sorted_scores(adata: AnnData, *, n_labels: int = 15, key: str | None = None, ax: Axes | None = None) -> Axes:
     """Distinctiveness x independence from the highest down, with the cut.
 
     ``method="disind"`` takes the genes before the cut. Other methods do not rank by this score: for them, the line
-    shows where a list as long as the panel would end. See `scores` for the parameters.
+    shows where a list as long as the panel would end.
+
+    Parameters
+    ----------
+    adata
+        An object on which `roughgenes.tl.select` or `roughgenes.tl.independence` has run.
+    n_labels
+        Name at most this many of the chosen genes, in the order of choice.
+    key
+        The ``key_added`` of that call.
+    ax
+        Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=5, copy=True)
+    >>> rg.pl.sorted_scores(adata).get_xlabel()
+    'Rank'
     """
-    check_count("n_labels", n_labels, 0)
-    record = selection_if_any(adata, key)
-    (score, what), genes = _patent_score(adata, record, "score", key), panel_columns(adata, record)
-    rank = 1 + np.argsort(np.argsort(-comparable(score), kind="stable"))
-    points = np.column_stack([rank, score])
+    plotted = plotted_sorted_scores(adata, n_labels, key)
+    columns = ["rank", "score"]
     with canvas(ax, 4.8, 3.3) as ax:
-        entries = [_cloud(ax, points, what)]
-        if len(genes):
-            name = "cut" if rank[genes].max() == len(genes) else f"top {len(genes)} by score"
-            entries.append((ax.axvline(len(genes) + 0.5, color=DARK, linestyle="--", linewidth=0.8), name))
-        ax.set(xscale="log", xlabel="Rank", ylabel="Distinctiveness \N{MULTIPLICATION SIGN} independence", ymargin=0.08)
+        entries = _draw_clouds(ax, plotted, columns)
+        if cut := plotted.extras["cut"]:
+            entries.append((ax.axvline(cut["rank"], color=DARK, linestyle="--", linewidth=0.8), cut["name"]))
+        ax.set(xscale="log", ymargin=0.08)
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.tick_params(axis="x", which="minor", labelbottom=False)
-        _mark_panel(ax, adata, record, points, n_labels, entries)
+        _mark_panel(ax, plotted, columns, entries)
     return ax
+
+
+def plotted_volcano(adata: AnnData, alpha: float, n_labels: int, key: str | None) -> Plotted:
+    check_number("alpha", alpha, below=1)
+    if key is not None and key not in adata.uns:
+        raise ValueError(f"There is no result of rg.tl.select in uns[{key!r}]. Run it first.")
+    change, p_value = (var_values(adata, name, "rg.r.limma (two classes)") for name in ("logFC", "P.Value"))
+    # A p-value that underflowed to 0 stays in the picture, level with the smallest other one.
+    height = -np.log10(np.maximum(p_value, p_value.min(where=p_value > 0, initial=1)))
+    masks: dict[str, Any] = {"genes": True}
+    if "adj.P.Val" in adata.var.columns:
+        below = var_values(adata, "adj.P.Val", "rg.r.limma") < alpha
+        masks = {f"adjusted p < {alpha:g}": below, "others": ~below}
+    columns = {"log_fold_change": change, "minus_log10_p": height}
+    labels = ("log2 fold change", "\N{MINUS SIGN}log10 p-value")
+    return _plotted_genes(adata, selection_if_any(adata, key), columns, masks, labels, n_labels)
 
 
 def volcano(
@@ -149,26 +263,38 @@ def volcano(
 
     Parameters
     ----------
+    adata
+        An object with those columns, from `roughgenes.r.limma` or any other test.
     alpha
         Genes whose ``var["adj.P.Val"]`` is below this are coloured, if that column is there.
-        See `scores` for the others.
+    n_labels
+        Name at most this many of the chosen genes, in the order of choice.
+    key
+        The ``key_added`` of `roughgenes.tl.select`.
+    ax
+        Draw here instead of in a new figure.
+
+    Returns
+    -------
+    The Axes.
+
+    Examples
+    --------
+    >>> import roughgenes as rg
+    >>> from scipy.stats import ttest_ind
+    >>> adata = rg.tl.select(rg.datasets.golub(), "label", n_genes=5, copy=True)
+    >>> aml, others = (adata[adata.obs["label"] == name].X for name in ("AML", "ALL"))
+    >>> adata.var["logFC"] = aml.mean(0) - others.mean(0)
+    >>> adata.var["P.Value"] = ttest_ind(aml, others).pvalue
+    >>> rg.pl.volcano(adata).get_xlabel()
+    'log2 fold change'
     """
-    check_count("n_labels", n_labels, 0)
-    check_number("alpha", alpha, below=1)
-    if key is not None and key not in adata.uns:
-        raise ValueError(f"There is no result of rg.tl.select in uns[{key!r}]. Run it first.")
-    record = selection_if_any(adata, key)
-    change, p_value = (var_values(adata, name, "rg.r.limma (two classes)") for name in ("logFC", "P.Value"))
-    # A p-value that underflowed to 0 stays in the picture, level with the smallest other one.
-    points = np.column_stack([change, -np.log10(np.maximum(p_value, p_value.min(where=p_value > 0, initial=1)))])
+    plotted = plotted_volcano(adata, alpha, n_labels, key)
+    columns = ["log_fold_change", "minus_log10_p"]
     with canvas(ax, 4.8, 3.9) as ax:
-        if "adj.P.Val" in adata.var.columns:
-            below = var_values(adata, "adj.P.Val", "rg.r.limma") < alpha
-            entries = [_cloud(ax, points[below], f"adjusted p < {alpha:g}", BLUE), _cloud(ax, points[~below], "others")]
-        else:
-            entries = [_cloud(ax, points, "genes")]
-        reach = 1.25 * (np.abs(change).max(where=np.isfinite(change), initial=0) or 1)
-        ax.set(xlim=(-reach, reach), ymargin=0.08, xlabel="log$_2$ fold change", ylabel="$-$log$_{10}$ p-value")
+        entries = _draw_clouds(ax, plotted, columns)
+        reach = 1.25 * (np.abs(plotted.table["log_fold_change"].to_numpy()).max(initial=0) or 1)
+        ax.set(xlim=(-reach, reach), ymargin=0.08)
         ax.set_ylim(bottom=0)
-        _mark_panel(ax, adata, record, points, n_labels, entries)
+        _mark_panel(ax, plotted, columns, entries)
     return ax

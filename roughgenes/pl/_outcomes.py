@@ -11,15 +11,16 @@ from anndata import AnnData
 from .. import get
 from .._anndata.records import EVALUATION, stored
 from .._core.checks import check_choice
+from .._core.options import option
 from .._data import EventTimes, Quantity
 from .._stats.hazards import kaplan_meier as survival_curve
 from .._validation.risk_groups import GROUP_NAMES, RISK_GROUPS, group_cuts, risk_groups
 from ..panel import Validation
 from ._canvas import add_legend, canvas, scatter
 from ._evaluation import _rows_with
-from ._notes import CHOSEN_ON_THEM, TRAINED_ON_THEM, set_honest_note
+from ._plotted import CHOSEN_ON_THEM, TRAINED_ON_THEM, Note, Plotted, groups, honest_note, stacked
 from ._style import BLUE, DARK, VERMILION
-from ._text import PLAIN, shortened
+from ._text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,10 +46,10 @@ class _Shown(NamedTuple):
     column: str
     flaw: str  # why the results would be optimistic
 
-    def set_note(self, ax: Axes, metric: str, name: str) -> None:
+    def note(self, metric: str, name: str) -> Note:
         row = self.metrics.set_index("metric").loc[metric]
         note = f"{self.source}: {name} = {row['estimate']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
-        set_honest_note(ax, note, self.flaw if row["optimistic"] else "")
+        return honest_note(note, self.flaw if row["optimistic"] else "")
 
 
 def _shown(adata: AnnData | Validation, kind: str, method: str | None, n_genes: int | None, key: str | None) -> _Shown:
@@ -71,13 +72,13 @@ def _shown(adata: AnnData | Validation, kind: str, method: str | None, n_genes: 
     return _Shown(source, metrics.drop_duplicates("metric"), predictions, column, CHOSEN_ON_THEM)
 
 
-def _groups(table: pd.DataFrame, n_groups: int) -> Any:
+def _risk_groups(table: pd.DataFrame, n_groups: int) -> Any:
     """Those that a panel has locked; or equal shares of each study, so that the curves do not part by study."""
     if "risk_group" not in table:
         risk = table.groupby("study")["risk"].rank(pct=True).to_numpy()
         return risk_groups(risk, group_cuts(risk, n_groups))
     if n_groups != len(RISK_GROUPS):
-        raise ValueError(f"A saved panel has {len(RISK_GROUPS)} risk groups, so n_groups does not apply.")
+        raise ValueError(f"A saved panel has {len(RISK_GROUPS)} risk groups, so {option('n_groups')} does not apply.")
     return table["risk_group"]
 
 
@@ -89,6 +90,42 @@ def _write_below(ax: Axes, line: int, label: str, texts: dict[float, str], colou
     ax.annotate(label, (0, 0), (-1.8 * float(size), drop), xycoords="axes fraction", ha="right", **style)
     for time, text in texts.items():
         ax.annotate(text, (time, 0), (0, drop), xycoords=("data", "axes fraction"), ha="center", **style)
+
+
+def _group_tables(group: pd.DataFrame, ticks: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The curve, its marks of censoring, and the numbers at risk."""
+    time = group["time"].to_numpy(float)
+    event = group["event"].to_numpy(bool)
+    curve = survival_curve(time, event)
+    censored = time[~event] if (~event).sum() <= _MOST_CENSOR_MARKS else np.zeros(0)
+    return (
+        pd.DataFrame({"time": np.append(0, curve.times), "survival": np.append(1, curve.survival)}),
+        pd.DataFrame({"time": censored, "survival": curve.at(censored)}),
+        pd.DataFrame({"time": ticks, "count": (time >= ticks[:, None]).sum(1)}),
+    )
+
+
+def plotted_kaplan_meier(
+    adata: AnnData | Validation, n_groups: int, method: str | None, n_genes: int | None, key: str | None
+) -> Plotted:
+    from matplotlib.ticker import MaxNLocator
+
+    check_choice("n_groups", n_groups, GROUP_NAMES)
+    shown = _shown(adata, EventTimes.kind, method, n_genes, key)
+    samples = shown.predictions
+    by_group = dict(list(samples.groupby(_risk_groups(samples, n_groups), observed=True)))
+    if not np.ptp(samples["risk"].to_numpy()):
+        raise ValueError(
+            f"No fold chose a gene, so there are no risk groups. Set {option('n_genes')} in rg.tl.evaluate."
+        )
+    end = 1.02 * samples["time"].max()
+    ticks = np.array([tick for tick in MaxNLocator(6, steps=[1, 2, 5, 6, 10]).tick_values(0, end) if 0 <= tick <= end])
+    tables = zip(*(_group_tables(group, ticks) for group in by_group.values()), strict=True)
+    curves, censored, at_risk = (stacked("group", list(by_group), parts) for parts in tables)
+    legend = [f"{name} risk ({int(group['event'].sum()):,} events)" for name, group in by_group.items()]
+    colours = [_GROUP_STYLES[name][0] for name in by_group]
+    extras = {"censored": censored, "at_risk": at_risk, "legend": legend, "colours": colours, "x_limits": (0, end)}
+    return Plotted(curves, shown.column, "Share without the event", shown.note("concordance", "C"), extras)
 
 
 def kaplan_meier(
@@ -131,34 +168,34 @@ def kaplan_meier(
     >>> rg.pl.kaplan_meier(adata).get_xlabel()
     'days'
     """
-    from matplotlib.ticker import MaxNLocator
-
-    check_choice("n_groups", n_groups, GROUP_NAMES)
-    shown = _shown(adata, EventTimes.kind, method, n_genes, key)
-    table = shown.predictions
-    groups = table.groupby(_groups(table, n_groups), observed=True)
-    if not np.ptp(table["risk"].to_numpy()):
-        raise ValueError("No fold chose a gene, so there are no risk groups. Set n_genes in rg.tl.evaluate.")
-    end = 1.02 * table["time"].max()
-    ticks = [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 6, 10]).tick_values(0, end) if 0 <= tick <= end]
+    plotted = plotted_kaplan_meier(adata, n_groups, method, n_genes, key)
+    extras = plotted.extras
+    censored = dict(groups(extras["censored"], "group"))
+    at_risk = dict(groups(extras["at_risk"], "group"))
     with canvas(ax, 4.6, 3) as ax:
-        ax.set(xticks=ticks, xlim=(0, end), ylim=(0, 1.03), ylabel="Share without the event")
-        ax.set_xlabel(shown.column, **PLAIN)
+        ax.set(xticks=extras["at_risk"]["time"].unique(), xlim=extras["x_limits"], ylim=(0, 1.03))
         _write_below(ax, 0, "At risk", {}, "black")
-        entries = []
-        for line, (name, group) in enumerate(groups, 1):
+        lines = []
+        for name, curve in groups(plotted.table, "group"):
             colour, dashes = _GROUP_STYLES[name]
-            time = group["time"].to_numpy(float)
-            event = group["event"].to_numpy(bool)
-            curve = survival_curve(time, event)
-            (drawn,) = ax.step([0, *curve.times], [1, *curve.survival], where="post", color=colour, linestyle=dashes)
-            if (~event).sum() <= _MOST_CENSOR_MARKS:
-                ax.plot(time[~event], curve.at(time[~event]), "|", color=colour)
-            entries.append((drawn, f"{name} risk ({event.sum():,} events)"))
-            _write_below(ax, line, name, {tick: f"{(time >= tick).sum():,}" for tick in ticks}, colour)
-        add_legend(ax, entries)
-        shown.set_note(ax, "concordance", "C")
+            lines += ax.step(curve["time"], curve["survival"], where="post", color=colour, linestyle=dashes)
+            ax.plot(censored[name]["time"], censored[name]["survival"], "|", color=colour)
+            counts = {
+                time: f"{count:,}" for time, count in zip(at_risk[name]["time"], at_risk[name]["count"], strict=True)
+            }
+            _write_below(ax, len(lines), name, counts, colour)
+        add_legend(ax, list(zip(lines, extras["legend"], strict=True)))
+        plotted.set_texts(ax)
     return ax
+
+
+def plotted_predicted(adata: AnnData | Validation, method: str | None, n_genes: int | None, key: str | None) -> Plotted:
+    shown = _shown(adata, Quantity.kind, method, n_genes, key)
+    table = shown.predictions[["observed", "predicted"]].astype(float).reset_index(drop=True)
+    points = table.to_numpy()
+    limits = np.array([points.min(), points.max()]) + np.ptp(points) * np.array([-0.05, 0.05])
+    note = shown.note("r2", "R\N{SUPERSCRIPT TWO}")
+    return Plotted(table, f"Observed {shown.column}", f"Predicted {shown.column}", note, {"limits": limits})
 
 
 def predicted(
@@ -195,14 +232,12 @@ def predicted(
     >>> rg.pl.predicted(adata).get_ylabel()
     'Predicted age'
     """
-    shown = _shown(adata, Quantity.kind, method, n_genes, key)
-    points = shown.predictions[["observed", "predicted"]].to_numpy(float)
-    limits = np.array([points.min(), points.max()]) + np.ptp(points) * np.array([-0.05, 0.05])
+    plotted = plotted_predicted(adata, method, n_genes, key)
+    points = plotted.table.to_numpy()
+    limits = plotted.extras["limits"]
     with canvas(ax, 4.1, 4.1) as ax:
         ax.plot(limits, limits, color=DARK, linestyle=":", linewidth=1)
         scatter(ax, points, s=np.clip(4000 / len(points), 4, 22), color=BLUE, alpha=0.75, linewidths=0)
         ax.set(xlim=limits, ylim=limits)
-        ax.set_xlabel(f"Observed {shown.column}", **PLAIN)
-        ax.set_ylabel(f"Predicted {shown.column}", **PLAIN)
-        shown.set_note(ax, "r2", "R\N{SUPERSCRIPT TWO}")
+        plotted.set_texts(ax)
     return ax

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from .. import get
 from .._anndata.evaluations import locked_calls
 from .._anndata.records import EVALUATION, stored
+from .._core.options import option
 from .._validation.calls import Calls
 from .._validation.thresholds import Aim
 from ..panel import Validation
 from ._evaluation import _rows_with
-from ._notes import CHOSEN_ON_THEM, TRAINED_ON_THEM, set_honest_note
+from ._plotted import CHOSEN_ON_THEM, TRAINED_ON_THEM, Note, honest_note
 from ._text import shortened
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Shown(NamedTuple):
@@ -31,11 +29,11 @@ class Shown(NamedTuple):
     def first(self) -> Calls:
         return next(iter(self.calls.values()))
 
-    def set_note(self, ax: Axes, detail: str = "", *, is_of_first: bool = True) -> None:
+    def note(self, detail: str = "", *, is_of_first: bool = True) -> Note:
         source = "Validation" if self.is_validation else "Out of fold"
         if is_of_first and not self.is_validation:
             source = f"{shortened(next(iter(self.calls)))}, out of fold"
-        set_honest_note(ax, f"{source}; {detail}" if detail else source, self.flaw)
+        return honest_note(f"{source}; {detail}" if detail else source, self.flaw)
 
 
 class Choice(NamedTuple):
@@ -62,7 +60,9 @@ def shown(source: Any, choice: Choice, aim: Aim) -> Shown:
     """The report passes calls by name, which it has worked out before."""
     if isinstance(source, Validation):
         if aim.needs_scores or any(value is not None for value in choice):
-            raise ValueError("A validation is of one panel and its own cut-off, so only prevalence= applies.")
+            raise ValueError(
+                f"A validation is of one panel and its own cut-off, so only {option('prevalence')} applies."
+            )
         aim.check(len(source.calls.names))
         calls = replace(source.calls, prevalence=aim.prevalence or source.calls.prevalence)
         return Shown({"panel": calls}, True, TRAINED_ON_THEM if source["optimistic"].any() else "")

@@ -47,7 +47,7 @@ test_that("topGenes and plotVolcano take DESeq2's results", {
   expect_equal(topGenes(se, dds, coef = 2), expected)
   expect_equal(topGenes(se, dds, contrast = c("label", "a", "b"))$log2FoldChange, -expected$log2FoldChange)
 
-  picture <- function(...) readBin(quiet(plotVolcano(..., file = tempfile(fileext = ".png"), dpi = 30)), "raw", 1e6)
+  picture <- function(...) quiet(plotVolcano(..., plot = FALSE))$data
   by_hand <- se
   columns <- as.data.frame(results)[match(rownames(se), rownames(results)), c("log2FoldChange", "pvalue", "padj")]
   rowData(by_hand)[c("logFC", "P.Value", "adj.P.Val")] <- columns

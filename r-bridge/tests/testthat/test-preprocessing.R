@@ -25,7 +25,8 @@ test_that("the steps give matrices like R's own", {
   expect_equal(quiet(imputeValues(replace(values, 1, NA)))[1], mean(values[1, -1]), tolerance = 1e-6)
   se <- experiment(values)
   rowData(se)$symbol <- rep(paste0("G", 1:30), 2)
-  expect_equal(unname(assay(quiet(collapseGenes(se, rule = "sum")), "values")), unname(values[1:30, ] + values[31:60, ]))
+  genes <- quiet(collapseGenes(se, rule = "sum"))
+  expect_equal(unname(assay(genes, "values")), unname(values[1:30, ] + values[31:60, ]))
 })
 
 test_that("broad types may be a map, a column or a vector; signatures count from 1", {

@@ -109,22 +109,7 @@ test_that("a panel predicts new samples, the same after saving", {
   expect_error(loadPanel(file), "damaged")
 })
 
-test_that("every plot draws one page and leaves the device's settings alone", {
-  folder <- withr::local_tempdir()
-  plots <- setdiff(ls("package:roughgenes", pattern = "^plot"), "plotVolcano")
-  withr::with_pdf(file.path(folder, "%02d.pdf"), onefile = FALSE, {
-    margins <- par("mar")
-    for (name in plots) quiet(get(name)(evaluated, dpi = 30))
-    plotVolcano(evaluated, limma_fit(log_values()[50:1, ]), 2, dpi = 30)
-    expect_equal(par("mar"), margins)
-  })
-  expect_length(unique(file.size(dir(folder, full.names = TRUE))), length(plots) + 1)
-})
-
-test_that("plots and the report go to files", {
-  file <- withr::local_tempfile(fileext = ".svg")
-  quiet(plotPanelExpression(evaluated, genes = c(7, 60), file = file))
-  expect_equal(regmatches(readLines(file), regexpr("(?<=<!-- )g\\d+", readLines(file), perl = TRUE)), c("g7", "g60"))
+test_that("the report goes to a file", {
   page <- quiet(writeReport(evaluated, withr::local_tempfile(fileext = ".html")))
   expect_match(readChar(page, file.size(page), useBytes = TRUE), ">g1<", fixed = TRUE)
 })
