@@ -60,14 +60,15 @@ for (file in commandArgs(TRUE)[-1]) {
   python("import logging, warnings, matplotlib.pyplot as plt, roughgenes as rg; plt.switch_backend('agg')")
   python("warnings.simplefilter('ignore'); logging.getLogger('roughgenes').setLevel('ERROR')")
   python(sprintf("adata = rg.read(%s); adata.X = adata.X.astype(float)", deparse(file)))
-  for (call in calls[c("select", "evaluate", "markers")]) {
+  names <- names(calls)[inherits(x, "Seurat") | !grepl("markers", names(calls))] # markers are for cells
+  for (call in calls[intersect(c("select", "evaluate", "markers"), names)]) {
     python(call[[1]])
     x <- quietly(eval(call[[2]]))
   }
   python("panel = rg.Panel.from_adata(adata)")
   panel <- quietly(genePanel(x))
   validation <- quietly(eval(calls$validate[[2]]))
-  for (name in names(calls)) {
+  for (name in names) {
     both <- function() c(milliseconds(python(calls[[name]][[1]])), milliseconds(eval(calls[[name]][[2]])))
     times <- apply(replicate(if (both()[1] > 100) 3 else 9, both()), 1, min)
     form <- if (times[2] > 1.2 * times[1] + 20) "%.0f / **%.0f**" else "%.0f / %.0f"

@@ -33,4 +33,5 @@ def table(shapes=("small", "prostate", "large", "cells")):
             with_columns(MAKERS[shape]()).write_h5ad(path)
         rg.r.run_script(Path(__file__).with_suffix(".R"), [str(path) for path in (result, *files)])
         times = pd.read_csv(result)
-        return times.pivot(index="call", columns="shape", values="times").loc[times["call"].unique(), list(shapes)]
+    by_call = times.pivot(index="call", columns="shape", values="times")
+    return by_call.loc[times["call"].unique(), list(shapes)].fillna("")

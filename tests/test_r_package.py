@@ -145,6 +145,13 @@ def test_run_script_passes_arguments_and_the_exit_code(tmp_path):
         rg.r.run_script(tmp_path / "none.R")
 
 
+def test_the_manual_runs_as_it_stands(plain, tmp_path):
+    manual = (Path(__file__).parents[1] / "docs" / "r.md").read_text()
+    (tmp_path / "manual.R").write_text("".join(re.findall(r"```r\n(.*?)```", manual, re.DOTALL)))
+    subprocess.run(["Rscript", "manual.R"], env=plain | {"LANG": "C.UTF-8"}, cwd=tmp_path, check=True)
+    assert {"panel.json", "report.html", "roc.pdf"} <= {path.name for path in tmp_path.iterdir()}
+
+
 def test_a_missing_r_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("R_HOME", str(tmp_path))
     with pytest.raises(RuntimeError, match="Install R"):

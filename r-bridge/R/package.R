@@ -1,15 +1,30 @@
-#' roughgenes: a few genes that tell classes of samples apart
+#' roughgenes: a few genes that tell samples apart
 #'
 #' Differential expression lists hundreds of genes, many of which say the same thing. roughgenes chooses a small panel,
-#' estimates how well it classifies samples that it has not seen, and saves it for the next cohort.
+#' estimates how well it does on samples that it has not seen, and saves it for the next cohort.
 #'
-#' @section The steps:
-#' 1. [selectGenes()] chooses the panel, and returns your object with the results inside. [panelTable()] lists it,
-#'    [topGenes()] shows it beside a test of limma, edgeR or DESeq2, and [plotScores()] has the plots.
-#' 2. [evaluateGenes()] repeats the choice inside cross-validation. [evaluationTable()] has the accuracy to report.
-#' 3. [genePanel()] trains a classifier on the panel, for `predict`. [writeReport()] puts everything on one page.
+#' @section A diagnostic or prognostic panel:
+#' 1. [selectGenes()] chooses the panel for classes, [survival or a quantity][survivalOutcome()], and returns your
+#'    object with the results inside. [panelTable()] lists it, [topGenes()] shows it beside a test of limma, edgeR or
+#'    DESeq2, and [plotPanelHeatmap()] draws it.
+#' 2. [evaluateGenes()] repeats the choice inside cross-validation. [metricsTable()] and [evaluationTable()] have the
+#'    figures to report; [plotRoc()] and [plotEvaluation()] draw them.
+#' 3. [genePanel()] locks a model for [predict()][predict.genePanel()] and [coef()][coef.genePanel()]. [writeReport()]
+#'    puts everything on one page.
 #'
-#' `vignette("limma-to-panel")` goes through them on a leukaemia study. [readExpression()] reads files.
+#' `vignette("limma-to-panel")` goes through these on a leukaemia study.
+#'
+#' @section Another cohort:
+#' [validatePanel()] tests a locked panel. [recalibratePanel()] moves it to another platform, and [dropGenes()] to an
+#' assay that lacks a gene. [joinStudies()] prepares several studies for training.
+#'
+#' @section Single cells:
+#' [selectMarkers()] finds markers and gates for each type, and [loadTable()] checks a probe panel. [transferLabels()]
+#' names new cells. [pseudobulk()] sums the cells of each donor.
+#'
+#' @section Single steps:
+#' [readExpression()] reads files, and [normalizeValues()] has the preprocessing. [snr()] scores single genes.
+#' [dependency()] and [roughView()] are the rough-set tools.
 #'
 #' @section Your data:
 #' Genes are rows. Pass all of them, as counts, intensities or log values, in a `SummarizedExperiment`,

@@ -3,21 +3,42 @@
 \name{roughgenes-package}
 \alias{roughgenes-package}
 \alias{roughgenes}
-\title{roughgenes: a few genes that tell classes of samples apart}
+\title{roughgenes: a few genes that tell samples apart}
 \description{
 Differential expression lists hundreds of genes, many of which say the same thing. roughgenes chooses a small panel,
-estimates how well it classifies samples that it has not seen, and saves it for the next cohort.
+estimates how well it does on samples that it has not seen, and saves it for the next cohort.
 }
-\section{The steps}{
+\section{A diagnostic or prognostic panel}{
 
 \enumerate{
-\item \code{\link[=selectGenes]{selectGenes()}} chooses the panel, and returns your object with the results inside. \code{\link[=panelTable]{panelTable()}} lists it,
-\code{\link[=topGenes]{topGenes()}} shows it beside a test of limma, edgeR or DESeq2, and \code{\link[=plotScores]{plotScores()}} has the plots.
-\item \code{\link[=evaluateGenes]{evaluateGenes()}} repeats the choice inside cross-validation. \code{\link[=evaluationTable]{evaluationTable()}} has the accuracy to report.
-\item \code{\link[=genePanel]{genePanel()}} trains a classifier on the panel, for \code{predict}. \code{\link[=writeReport]{writeReport()}} puts everything on one page.
+\item \code{\link[=selectGenes]{selectGenes()}} chooses the panel for classes, \link[=survivalOutcome]{survival or a quantity}, and returns your
+object with the results inside. \code{\link[=panelTable]{panelTable()}} lists it, \code{\link[=topGenes]{topGenes()}} shows it beside a test of limma, edgeR or
+DESeq2, and \code{\link[=plotPanelHeatmap]{plotPanelHeatmap()}} draws it.
+\item \code{\link[=evaluateGenes]{evaluateGenes()}} repeats the choice inside cross-validation. \code{\link[=metricsTable]{metricsTable()}} and \code{\link[=evaluationTable]{evaluationTable()}} have the
+figures to report; \code{\link[=plotRoc]{plotRoc()}} and \code{\link[=plotEvaluation]{plotEvaluation()}} draw them.
+\item \code{\link[=genePanel]{genePanel()}} locks a model for \link[=predict.genePanel]{predict()} and \link[=coef.genePanel]{coef()}. \code{\link[=writeReport]{writeReport()}}
+puts everything on one page.
 }
 
-\code{vignette("limma-to-panel")} goes through them on a leukaemia study. \code{\link[=readExpression]{readExpression()}} reads files.
+\code{vignette("limma-to-panel")} goes through these on a leukaemia study.
+}
+
+\section{Another cohort}{
+
+\code{\link[=validatePanel]{validatePanel()}} tests a locked panel. \code{\link[=recalibratePanel]{recalibratePanel()}} moves it to another platform, and \code{\link[=dropGenes]{dropGenes()}} to an
+assay that lacks a gene. \code{\link[=joinStudies]{joinStudies()}} prepares several studies for training.
+}
+
+\section{Single cells}{
+
+\code{\link[=selectMarkers]{selectMarkers()}} finds markers and gates for each type, and \code{\link[=loadTable]{loadTable()}} checks a probe panel. \code{\link[=transferLabels]{transferLabels()}}
+names new cells. \code{\link[=pseudobulk]{pseudobulk()}} sums the cells of each donor.
+}
+
+\section{Single steps}{
+
+\code{\link[=readExpression]{readExpression()}} reads files, and \code{\link[=normalizeValues]{normalizeValues()}} has the preprocessing. \code{\link[=snr]{snr()}} scores single genes.
+\code{\link[=dependency]{dependency()}} and \code{\link[=roughView]{roughView()}} are the rough-set tools.
 }
 
 \section{Your data}{

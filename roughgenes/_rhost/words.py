@@ -34,6 +34,7 @@ _TERMS = {
     "Samples belong in rows": "Samples belong in columns",
     "adata.T": "t()",
     "adata.obs_names_make_unique()": "make.unique() on the column names",
+    ", or use adata.raw.to_adata()": "",
     "drop()": "dropGenes()",
     "an AnnData": "an object",
     " (obs)": "",
