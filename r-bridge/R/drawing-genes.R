@@ -7,7 +7,7 @@ gene_names_layer <- function(panel) {
   }
   ggrepel::geom_text_repel(
     mapped(label = "name"), named,
-    size = 3, seed = 1, max.overlaps = Inf, min.segment.length = 0.3, segment.size = 0.2, bg.colour = "white"
+    size = 3, seed = 1, max.overlaps = Inf, min.segment.length = 0.3, segment.size = 0.2
   )
 }
 

@@ -60,3 +60,5 @@ flattened <- function(value) {
 }
 
 unpacked_strings <- function(bytes) `Encoding<-`(readBin(bytes, "character", sum(bytes == 0)), "UTF-8")
+
+new_numbers <- function(n) numeric(n)

@@ -94,11 +94,20 @@ def r_value(value: Any) -> Any:
     return _with(vector, {"class": _strings(["AsIs"])}) if array.shape == (1,) else vector
 
 
+def _float_matrix(values: np.ndarray) -> Any:
+    """Written straight into R's memory: one copy, whatever the type and the order of the values."""
+    vector = evaluate("new_numbers", _numbers(values.size, "Float"))
+    np.asarray(vector.memoryview()).reshape(values.shape)[...] = values
+    return vector
+
+
 def genes_by_samples(values: Any) -> Any:
     """An R matrix or dgCMatrix, from samples x genes."""
     shape = _numbers(values.shape[::-1])
     if not sparse.issparse(values):
-        return _with(_vector(np.asarray(values).ravel()), {"dim": shape})
+        values = np.asarray(values)
+        is_float = values.dtype.kind == "f" and values.size
+        return _with(_float_matrix(values) if is_float else _vector(values.ravel()), {"dim": shape})
     if not (values := values.tocsr()).has_canonical_format:
         values = values.tocoo().tocsr()
     slots = _numbers(values.data, "Float"), _numbers(values.indices), _numbers(values.indptr)

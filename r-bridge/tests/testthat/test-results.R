@@ -30,6 +30,14 @@ test_that("genes picked by the same labels are refused", {
   expect_warning(quiet(evaluateGenes(se[rowData(se)$reduct, ], "label", protocol = "papers")), "optimistic")
 })
 
+test_that("genes that were named before the labels favoured them are not refused later", {
+  se <- quiet(evaluateGenes(experiment(), "label", n_genes = 2, signatures = list(known = c("g1", "g2"))))
+  se <- selected(se, n_genes = 2, method = "snr")
+  expect_setequal(chosen(se), c("g1", "g2"))
+  again <- quiet(evaluateGenes(reloaded(se), "label", n_genes = 2, signatures = list(known = c("g1", "g2"))))
+  expect_equal(evaluationTable(again)$optimistic, c(FALSE, FALSE))
+})
+
 test_that("labels given as a vector follow their samples", {
   se <- quiet(selectGenes(SummarizedExperiment(log_values()), label, n_genes = 3))
   expect_length(colData(se), 0)
