@@ -35,6 +35,8 @@ _TERMS = {
     "adata.T": "t()",
     "adata.obs_names_make_unique()": "make.unique() on the column names",
     ", or use adata.raw.to_adata()": "",
+    ", a selector's outcome=, or --value or --time on the command line": "",
+    "a dict": "a named list",
     "drop()": "dropGenes()",
     "an AnnData": "an object",
     " (obs)": "",

@@ -11,7 +11,7 @@ test_that("every way to give survival is the same outcome, with survival's conco
     result <- quiet(selectGenes(se, outcome, n_genes = 1))
     expect_equal(rowData(result)["g1", "distinctiveness"], expected, tolerance = 1e-6)
   }
-  expect_error(snr(se, survivalOutcome("months", "status")), "`event_value` in survivalOutcome()", fixed = TRUE)
+  expect_error(snr(se, survivalOutcome("months", "status")), "`event_value`", fixed = TRUE)
   expect_error(snr(se, survival::Surv(time, time + 1, died)), "right-censored")
   expect_error(survivalOutcome(time), "Give the event")
 })
@@ -25,7 +25,7 @@ test_that("many different numbers are a quantity, and numbered groups never are"
   groups <- as.integer(label) + rep(c(0, 2, 4), each = 10)
   expect_equal(metadata(quiet(selectGenes(experiment(), groups)))$roughgenes$params$outcome, "classes")
   wide <- do.call(cbind, lapply(1:8, log_values))
-  expect_error(snr(unname(wide), rep(1:120, 2)), "pass continuousOutcome(column)", fixed = TRUE)
+  expect_error(snr(unname(wide), rep(1:120, 2)), "continuousOutcome()", fixed = TRUE)
 })
 
 test_that("a panel of survival predicts each type, and is validated", {
