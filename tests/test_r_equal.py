@@ -125,6 +125,6 @@ def test_r_and_python_give_equal_tables(tmp_path, monkeypatch):
     for number, (call, in_python) in enumerate(CALLS):
         pd.DataFrame(eval(in_python, names)).to_csv("python.csv")
         found, expected = (pd.read_csv(file, index_col=0) for file in (f"{number}.csv", "python.csv"))
-        if isinstance(expected.index[0], np.integer):
+        if pd.api.types.is_integer_dtype(expected.index):  # R counts rows from 1
             found.index -= 1
         pd.testing.assert_frame_equal(found, expected, check_names=False, check_dtype=False, rtol=1e-9, obj=call)

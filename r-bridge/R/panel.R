@@ -145,7 +145,7 @@ print.panelFormula <- function(x, ...) {
 #' there. Each gene gets that platform's level, and all share one gain. The new panel calls single samples.
 #' `dropGenes` gives a panel without some genes, for an assay that cannot measure them; a warning states the cost.
 #'
-#' @inheritParams predict.genePanel
+#' @param panel A [genePanel()].
 #' @param bridge At least four samples, better ten, in any mix of classes, in any class that [selectGenes()] takes. Do
 #'   not count them in a later validation.
 #' @param groupby Their classes, as the name of a column or a vector. Survival and quantities need none, but a bridge

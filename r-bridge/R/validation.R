@@ -3,7 +3,7 @@
 #' Measures the panel, with its cut-off as it is, on labelled samples that it has never seen. Training samples are
 #' recognised by their values: they give a warning, and the result is marked `optimistic`.
 #'
-#' @inheritParams predict.genePanel
+#' @param panel A [genePanel()].
 #' @param cohort The new samples, in any class that [selectGenes()] takes.
 #' @param groupby Their true outcome, given as in [selectGenes()]. Samples without one, or of a class that the panel
 #'   does not know, are left out and counted.

@@ -10,6 +10,8 @@ recalibratePanel(panel, bridge, groupby = NULL, ..., assay = NULL)
 dropGenes(panel, genes)
 }
 \arguments{
+\item{panel}{A \code{\link[=genePanel]{genePanel()}}.}
+
 \item{bridge}{At least four samples, better ten, in any mix of classes, in any class that \code{\link[=selectGenes]{selectGenes()}} takes. Do
 not count them in a later validation.}
 

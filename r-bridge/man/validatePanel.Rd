@@ -7,6 +7,8 @@
 validatePanel(panel, cohort, groupby, ..., assay = NULL)
 }
 \arguments{
+\item{panel}{A \code{\link[=genePanel]{genePanel()}}.}
+
 \item{cohort}{The new samples, in any class that \code{\link[=selectGenes]{selectGenes()}} takes.}
 
 \item{groupby}{Their true outcome, given as in \code{\link[=selectGenes]{selectGenes()}}. Samples without one, or of a class that the panel
