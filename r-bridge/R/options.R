@@ -1,6 +1,6 @@
 # Options go to Python as they are, but for what the two languages write differently.
 
-GENE_OPTIONS <- c("genes", "include", "exclude", "mask_var", "reference_genes")
+GENE_OPTIONS <- c("genes", "include", "exclude", "mask_var")
 # Those that name columns of the sample annotation, and what a column is called if its values are given instead.
 SAMPLE_OPTIONS <- c(
   groupby = "label", subject = "subject", study = "study", cv = "part", coarse = "coarse",
@@ -44,6 +44,14 @@ gene_option <- function(genes, x, name) {
   if (is.factor(genes)) as.character(genes) else genes
 }
 
+# Python knows reference genes only by their names.
+as_gene_ids <- function(genes, x) {
+  if (is.null(x)) return(genes)
+  genes <- gene_option(genes, x, "reference_genes")
+  if (is.character(genes)) return(genes)
+  gene_ids(x, container(x)$genes(x))[if (is.logical(genes)) which(genes) else genes + 1]
+}
+
 # A named vector or list, or a table of two columns.
 as_map <- function(pairs, name) {
   if (length(dim(pairs)) == 2 && ncol(pairs) == 2) {
@@ -70,6 +78,7 @@ python_options <- function(options, x = NULL) {
   for (name in intersect(GENE_OPTIONS, names(options))) {
     options[name] <- list(gene_option(options[[name]], x, name))
   }
+  if (!is.null(options[["reference_genes"]])) options$reference_genes <- as_gene_ids(options$reference_genes, x)
   if (is.list(options[["signatures"]])) {
     options$signatures <- lapply(options$signatures, function(genes) I(gene_option(genes, x, "signatures")))
   } else if (!is.null(options[["signatures"]])) {

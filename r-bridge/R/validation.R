@@ -43,9 +43,16 @@ as.data.frame.panelValidation <- function(x, ...) structure(x, made_by = NULL, c
 
 is_validation <- function(x) inherits(x, "panelValidation")
 
+TAKE_VALIDATIONS <- c(
+  "report", "pl.roc", "pl.class_scores", "pl.confusion", "pl.calibration", "pl.decision_curve", "pl.kaplan_meier",
+  "pl.predicted"
+)
+
 # Python repeats the validation, which is quick, and hands it to the function of this name.
 read_validation <- function(name, x, options = list()) {
-  if (startsWith(name, "get.")) fail("This is no table of a validation. For a validation, see ?validatePanel.")
+  if (!startsWith(name, "validation.") && !name %in% TAKE_VALIDATIONS) {
+    fail("This needs the result of selectGenes() or evaluateGenes(). For a validation, see ?validatePanel.")
+  }
   made_by <- attr(x, "made_by")
   validation <- c(list(json = made_by$panel$json), made_by$options)
   call_python(name, c(python_options(options), list(validation = validation)), made_by$parts)

@@ -38,6 +38,8 @@ _TERMS = {
     ", a selector's outcome=, or --value or --time on the command line": "",
     "a dict": "a named list",
     "drop()": "dropGenes()",
+    "validate()": "validatePanel()",
+    "recalibrate()": "recalibratePanel()",
     "an AnnData": "an object",
     " (obs)": "",
     "of obs": "of the sample annotation",

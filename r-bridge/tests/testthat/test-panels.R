@@ -13,6 +13,13 @@ test_that("coef gives the score, and the types of predict agree with each other"
   expect_output(print(panelFormula(panel)), "log-odds of cancer")
 })
 
+test_that("numbers of reference genes are rows, also where the ids are numbers", {
+  result <- quiet(selectGenes(`rownames<-`(log_values(), 60:1), label, n_genes = 2))
+  for (genes in list(c(50, 51), 1:60 %in% 50:51, c("11", "10"))) {
+    expect_setequal(quiet(genePanel(result, reference_genes = genes))$reference_genes, c("11", "10"))
+  }
+})
+
 test_that("several classes have a column each, in the order of the levels", {
   three <- factor(replace(as.character(status), c(1, 3, 5, 7, 9), "other"), c("other", "normal", "cancer"))
   panel <- quiet(genePanel(quiet(selectGenes(log_values(), three, n_genes = 2)), n_reference = 0))
@@ -34,6 +41,7 @@ test_that("a validation gives its tables, also after saveRDS", {
   expect_error(metricsTable(validation, specificity = 0.9), "own cut-off")
   expect_error(metricsTable(validation, by = "subject"), "repeated subjects")
   expect_error(panelTable(validation), "For a validation")
+  expect_error(plotScores(validation), "For a validation")
   page <- writeReport(validation, withr::local_tempfile(fileext = ".html"), title = "Second cohort")
   expect_match(readChar(page, file.size(page), useBytes = TRUE), "Second cohort")
 })
