@@ -148,8 +148,8 @@ print.panelFormula <- function(x, ...) {
 #' @param panel A [genePanel()].
 #' @param bridge At least four samples, better ten, in any mix of classes, in any class that [selectGenes()] takes. Do
 #'   not count them in a later validation.
-#' @param groupby Their classes, as the name of a column or a vector. Survival and quantities need none, but a bridge
-#'   that is like the training samples.
+#' @param groupby Their classes, or their values of a quantity, as the name of a column or a vector; by default the
+#'   column of the training. For survival none is read: the bridge must be at about the training samples' mean risk.
 #' @param ... Named options: `symbols`, `gene_map` and `normalize`, as in [predict.genePanel()].
 #' @param assay The assay of `bridge`.
 #' @param genes Ids or symbols of genes of the panel. Their weight goes to the genes that vary with them.
@@ -164,8 +164,8 @@ print.panelFormula <- function(x, ...) {
 #' @export
 recalibratePanel <- function(panel, bridge, groupby = NULL, ..., assay = NULL) {
   check_panel(panel)
-  options <- c(if (length(panel$classes)) list(groupby = groupby), list(...))
-  new <- new_samples(panel, bridge, options, assay)
+  if (length(panel$classes)) groupby <- groupby %||% panel$provenance$selection$groupby
+  new <- new_samples(panel, bridge, list(groupby = groupby, ...), assay)
   as_panel(call_panel("panel.recalibrate", panel, new$options, new$parts))
 }
 

@@ -5,6 +5,8 @@ new_samples <- function(panel, newdata, options, assay) {
   options <- python_options(options, x)
   clinical <- given_columns(options[["clinical"]], "clinical", x)
   options$clinical <- NULL
+  is_of_quantity <- identical(panel[["outcome"]], "continuous") && !is.null(options[["groupby"]])
+  if (is_of_quantity && !is_outcome(options$groupby)) options$groupby <- continuousOutcome(options$groupby)
   named <- name_sample_options(x, options)
   like_training <- c(panel$provenance$selection$layer, if (panel$kind == "counts") "counts" else "logcounts")
   assay <- chosen_assay(x, assay, options[["layer"]], like_training)

@@ -26,8 +26,6 @@
 #' confusionTable(validation)
 #' @export
 validatePanel <- function(panel, cohort, groupby, ..., assay = NULL) {
-  check_panel(panel)
-  if (identical(panel[["outcome"]], "continuous") && !is_outcome(groupby)) groupby <- continuousOutcome(groupby)
   new <- new_samples(panel, cohort, list(groupby = groupby, ...), assay)
   table <- call_panel("panel.validate", panel, new$options, new$parts)
   made_by <- list(panel = panel, options = new$options, parts = new$parts)

@@ -15,8 +15,8 @@ dropGenes(panel, genes)
 \item{bridge}{At least four samples, better ten, in any mix of classes, in any class that \code{\link[=selectGenes]{selectGenes()}} takes. Do
 not count them in a later validation.}
 
-\item{groupby}{Their classes, as the name of a column or a vector. Survival and quantities need none, but a bridge
-that is like the training samples.}
+\item{groupby}{Their classes, or their values of a quantity, as the name of a column or a vector; by default the
+column of the training. For survival none is read: the bridge must be at about the training samples' mean risk.}
 
 \item{...}{Named options: \code{symbols}, \code{gene_map} and \code{normalize}, as in \code{\link[=predict.genePanel]{predict.genePanel()}}.}
 

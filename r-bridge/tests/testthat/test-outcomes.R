@@ -53,5 +53,7 @@ test_that("a panel of a quantity keeps its numbers, whatever the cohort's look l
   validation <- quiet(validatePanel(panel, log_values(2), observed))
   expect_equal(validation$estimate[validation$metric == "rmse"], sqrt(mean((observed - predicted)^2)))
   expect_equal(predictionsTable(validation)$predicted, unname(predicted))
+  moved <- quiet(recalibratePanel(panel, log_values(2) + 3, observed + 10))
+  expect_equal(mean(quiet(predict(moved, log_values(2) + 3))$predicted), mean(observed) + 10, tolerance = 0.01)
   expect_error(quiet(predict(panel, log_values(2), type = "class")), "one of: table, link, response")
 })
