@@ -31,7 +31,8 @@ def table(shapes=("small", "prostate", "large", "cells")):
         result, files = Path(folder, "times.csv"), [Path(folder, f"{shape}.h5ad") for shape in shapes]
         for shape, path in zip(shapes, files, strict=True):
             with_columns(MAKERS[shape]()).write_h5ad(path)
-        rg.r.run_script(Path(__file__).with_suffix(".R"), [str(path) for path in (result, *files)])
+        if rg.r.run_script(Path(__file__).with_suffix(".R"), [str(path) for path in (result, *files)]):
+            raise SystemExit("The R half failed.")
         times = pd.read_csv(result)
     by_call = times.pivot(index="call", columns="shape", values="times")
     return by_call.loc[times["call"].unique(), list(shapes)].fillna("")

@@ -7,14 +7,14 @@ run_tool <- function(name, x, options, assay) {
   assay <- chosen_assay(x, assay, options[["layer"]])
   options$layer <- if (assay != "X") assay # X is how Python's main matrix is called in R
   options$copy <- NULL
-  run_on_parts(name, named$x, options, object_parts(named$x, assay, options[["groupby"]]))
+  changes <- changes_by(name, named$x, options, object_parts(named$x, assay, options[["groupby"]]))
+  list(x = with_changes(named$x, changes), returned = changes$returned)
 }
 
-run_on_parts <- function(name, x, options, parts) {
+changes_by <- function(name, x, options, parts) {
   parts$genes <- with_stand_ins(parts$genes, container(x)$genes(x))
   parts$samples <- with_stand_ins(parts$samples, container(x)$samples(x))
-  changes <- call_python(name, options, parts)
-  list(x = with_changes(x, changes), returned = changes$returned)
+  call_python(name, options, parts)
 }
 
 # Python moves a user's column aside if a result has its name, so it must also know of those that it cannot hold.
@@ -32,7 +32,6 @@ with_originals <- function(columns, table) {
 
 with_changes <- function(x, changes) {
   kind <- container(x)
-  metadata <- as.list(kind$metadata(x))
   if (length(changes$genes)) {
     genes <- with_originals(changes$genes, kind$genes(x))
     unnamed <- is.null(rownames(shaped(x))) && !inherits(x, "matrix_with_results")
@@ -40,6 +39,8 @@ with_changes <- function(x, changes) {
     x <- kind$set_genes(x, genes)
   }
   if (length(changes$samples)) x <- kind$set_samples(x, with_originals(changes$samples, kind$samples(x)))
+  if (!length(changes$results)) return(x)
+  metadata <- as.list(kind$metadata(x))
   metadata[names(changes$results)] <- lapply(changes$results, structure, class = "roughgenes_result")
   kind$set_metadata(x, metadata)
 }

@@ -119,9 +119,9 @@ PREDICTION_TYPES <- list(
 transferLabels <- function(panel, newdata, ..., key_added = "predicted", assay = NULL) {
   new <- new_samples(panel, newdata, list(...), assay)
   options <- c(list(json = panel$json, key_added = key_added), new$options)
-  x <- run_on_parts("panel.annotate", new$x, options, new$parts)$x
-  classes <- container(x)$samples(x)[[key_added]]
-  ordered <- structure(list(factor(classes, union(in_level_order(panel), levels(classes)))), names = key_added)
-  x <- container(x)$set_samples(x, ordered)
+  changes <- changes_by("panel.annotate", new$x, options, new$parts)
+  classes <- changes$samples[[key_added]] %||% new$parts$samples[[key_added]] # the column may be as it was
+  changes$samples[[key_added]] <- factor(classes, union(in_level_order(panel), levels(classes)))
+  x <- with_changes(new$x, changes)
   if (inherits(x, "matrix_with_results")) x$samples else unwrapped(x)
 }

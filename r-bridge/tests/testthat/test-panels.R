@@ -71,7 +71,7 @@ test_that("labels are transferred into each kind of object", {
   expected <- replace(factor(status, c(levels(status), "unknown")), calls$unfamiliar, "unknown")
   expect_equal(quiet(transferLabels(panel, new))$predicted, expected)
   for (x in list(experiment(new), Biobase::ExpressionSet(new))) {
-    x <- quiet(transferLabels(panel, x, key_added = "type"))
+    for (again in 1:2) x <- quiet(transferLabels(panel, x, key_added = "type"))
     expect_equal(x$type, expected)
     expect_equal(x$type_confidence, replace(calls$confidence, calls$unfamiliar, NaN))
   }
