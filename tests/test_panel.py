@@ -188,3 +188,9 @@ def test_the_options_of_survival_are_refused_for_classes(option):
     adata = rg.tl.select(annotated(*logs()), "label", n_genes=3, copy=True)
     with pytest.raises(ValueError, match="is for a panel of survival"):
         rg.Panel.from_adata(adata).predict(adata, **option)
+
+
+def test_values_that_are_said_to_be_of_another_kind_are_refused():
+    adata = rg.tl.select(annotated(*logs()), "label", n_genes=3, copy=True)
+    with pytest.raises(ValueError, match="expects log values, but normalize='ct' says"):
+        rg.Panel.from_adata(adata).predict(adata, normalize="ct")

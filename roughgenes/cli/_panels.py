@@ -57,7 +57,9 @@ def _save(panel: rg.Panel, options: Options) -> None:
 
 def recalibrate(options: Options) -> None:
     panel, bridge = _panel_and_samples(options)
-    groupby = options.get("groupby", DEFAULT_GROUPBY)
+    # A file of labels without a header gives the usual name, whatever the column was called in training.
+    is_usual = DEFAULT_GROUPBY in bridge.obs and panel.provenance["selection"]["groupby"] not in bridge.obs
+    groupby = options.get("groupby", DEFAULT_GROUPBY if is_usual else None)
     _save(panel.recalibrate(bridge, groupby, **keywords(panel.recalibrate, options)), options)
 
 

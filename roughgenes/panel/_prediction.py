@@ -67,6 +67,12 @@ class Predictor:
         check_choice("missing", self.missing, ["error", "drop"])
         check_choice("outliers", self.outliers, ["error", "skip"])
         check_choice("normalize", self.normalize, ["auto", *KIND_NOTES, None])
+        kind = self.contents.scale.kind
+        if not self.adapt and kind in KIND_NOTES and self.normalize not in ("auto", None, kind):
+            raise ValueError(
+                f"The panel expects {VALUES[kind]}, but {option('normalize', self.normalize)} says that these are "
+                f"{VALUES[self.normalize]}. {_ways_across()}"
+            )
 
     def run(self) -> Prediction:
         ready = self._with_genes_settled()
