@@ -79,6 +79,15 @@ def _gather(values: np.ndarray, genes: np.ndarray, out: np.ndarray) -> None:
             out[i, position] = values[i, np.uint64(genes[position])]
 
 
+def _take_rows(chunk: Chunk, rows: np.ndarray) -> Chunk:
+    if sparse.issparse(chunk):
+        return as_chunk(chunk[rows])
+    out = np.empty((len(rows), chunk.shape[1]), chunk.dtype)
+    # Only with a mode other than "raise" does NumPy write straight to `out`.
+    run(lambda some: chunk.take(rows[some], 0, out[some], "wrap"), blocks(len(rows), 2**20 // max(1, out.shape[1])))
+    return frozen(out)
+
+
 def take_genes(chunk: Chunk, genes: np.ndarray) -> Chunk:
     if len(genes) == chunk.shape[1] and (genes == np.arange(len(genes))).all():
         return chunk
@@ -167,7 +176,7 @@ class Matrix:
         """These rows, which may repeat. Unless the matrix is one chunk, they must be in ascending order."""
         bounds = [0, len(samples)] if len(self.parts) == 1 else np.searchsorted(samples, self.bounds).tolist()
         inside = {start: samples[a:b] - start for start, (a, b) in zip(self.bounds, pairwise(bounds), strict=False)}
-        taken = self.apply(lambda chunk, rows: as_chunk(chunk[inside[rows.start]]))
+        taken = self.apply(lambda chunk, rows: _take_rows(chunk, inside[rows.start]))
         parts = [part for part, rows in zip(taken.parts, inside.values(), strict=True) if len(rows)]
         return replace(self, parts=parts, bounds=sorted(set(bounds)))
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._core.compiled import summing_kernel
 from .._data import Data
 from .._stats.order import best_first
 from .parts import Part, require, require_shape
@@ -15,6 +16,9 @@ _N_DIFFERING = 100
 _N_VARIABLE = 300
 _N_FACTORS = 5  # of the variation inside the classes, which says nothing about a sample's kind
 _N_EXCESS = 10  # a class never seen shows in the few genes that it alone expresses
+# Before the logs of the two signs are taken: these keep the likest samples from spreading over a wide range.
+_LEAST_EXCESS = 0.1
+_LEAST_ANGLE = 0.02
 _SPARSE = 0.25  # the share of zeros from which a change of scale is no shift of the logs
 _OFFSET = 0.3  # of the typical spread, added to each gene's
 _OWN_SPREAD_FROM = 20  # samples at which a class's own spread counts as much as the common one
@@ -41,6 +45,31 @@ def profile_genes(data: Data, allowed: np.ndarray, assayed: np.ndarray) -> Profi
     return ProfileGenes(pd.unique(np.concatenate([genes[differing], genes[variable], assayed])), n_markers)
 
 
+@summing_kernel
+def _nearest_and_residuals(
+    values: np.ndarray, means: np.ndarray, spreads: np.ndarray, unit: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's nearest profile in the common `unit`, and its differences from it in that profile's spreads."""
+    nearest = np.zeros(len(values), np.int64)
+    residuals = np.empty(values.shape)
+    precisions = 1 / unit
+    for row in range(len(values)):
+        least = np.inf
+        for code in range(len(means)):
+            distance = 0.0
+            for gene in range(len(unit)):
+                difference = (values[row, gene] - means[code, gene]) * precisions[gene]
+                distance += 0.0 if np.isnan(difference) else difference * difference
+            if distance < least:
+                least = distance
+                nearest[row] = code
+        own = nearest[row]
+        for gene in range(len(unit)):
+            residual = (values[row, gene] - means[own, gene]) / spreads[own, gene]
+            residuals[row, gene] = 0.0 if np.isnan(residual) else residual
+    return nearest, residuals
+
+
 class Profiles(Part, frozen=True):
     means: np.ndarray  # classes x genes, on the panel's scale
     spreads: np.ndarray  # classes x genes
@@ -48,9 +77,7 @@ class Profiles(Part, frozen=True):
     n_markers: int
     reference_means: np.ndarray
     reference_spreads: np.ndarray
-    exp_means: (
-        np.ndarray
-    )  # classes x genes: the means of the unlogged values, for logs of sparse cells without reference genes
+    exp_means: np.ndarray  # classes x genes: of the unlogged values, for logs of sparse cells without reference genes
 
     def __post_init__(self) -> None:
         require_shape(self.means.shape, spreads=self.spreads)
@@ -94,11 +121,8 @@ class Profiles(Part, frozen=True):
         """Both are on the panel's scale, with NaN for a gene that was not measured."""
         known = ~np.isnan(values)
         unit = self.spreads.mean(0)
-        centre = self.means.mean(0)
-        points = np.where(known, (values - centre) / unit, 0)
-        centres = (self.means - centre) / unit
-        nearest = (known @ (centres**2).T - 2 * points @ centres.T).argmin(1)
-        residuals = np.where(known, (values - self.means[nearest]) / self.spreads[nearest], 0)
+        arrays = (np.require(one, float, "CW") for one in (values, self.means, self.spreads, unit))
+        nearest, residuals = _nearest_and_residuals(*arrays)
         checks = {"nearest": nearest}
         if reference.size:  # steady genes show a change of units most clearly
             shifts = (reference - self.reference_means) / self.reference_spreads
@@ -107,18 +131,24 @@ class Profiles(Part, frozen=True):
             precision = known / self.spreads[nearest]
             checks["level"] = (residuals * precision).sum(1) / ((precision**2).sum(1) + 1e-300)
         if self.factors.size:
-            residuals = residuals - residuals @ self.factors.T @ self.factors
+            residuals -= residuals @ self.factors.T @ self.factors
         n_excess = min(_N_EXCESS, values.shape[1])
-        excess = np.partition(residuals, -n_excess, axis=1)[:, -n_excess:].mean(1)
-        checks["excess"] = np.log(np.maximum(excess, 0.1))
-        own = (centres[nearest] * known)[:, : self.n_markers]
-        markers = points[:, : self.n_markers]
-        cosine = (own * markers).sum(1) / (np.linalg.norm(own, axis=1) * np.linalg.norm(markers, axis=1) + 1e-12)
-        checks["angle"] = np.log(1.02 - cosine)  # the 0.02 keeps the likest samples from spreading over a wide range
+        residuals.partition(-n_excess, axis=1)
+        checks["excess"] = np.log(np.maximum(residuals[:, -n_excess:].mean(1), _LEAST_EXCESS))
+        checks["angle"] = np.log(1 + _LEAST_ANGLE - self._cosine(values[:, : self.n_markers], nearest))
         if self.exp_means.size:
             expected = (self.exp_means[nearest] * known).sum(1)
             checks["level"] = np.log((np.nansum(_unlogged(values), 1) + 1e-12) / (expected + 1e-12))
         return checks
+
+    def _cosine(self, markers: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+        """Between a sample and its nearest profile, as seen from the middle of all profiles."""
+        means = self.means[:, : self.n_markers]
+        unit = self.spreads[:, : self.n_markers].mean(0)
+        known = ~np.isnan(markers)
+        point = np.where(known, (markers - means.mean(0)) / unit, 0)
+        profile = ((means - means.mean(0)) / unit)[nearest] * known
+        return (point * profile).sum(1) / (np.linalg.norm(point, axis=1) * np.linalg.norm(profile, axis=1) + 1e-12)
 
 
 def _unlogged(values: np.ndarray) -> np.ndarray:

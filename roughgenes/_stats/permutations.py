@@ -41,6 +41,8 @@ def in_each_study(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """One of the shuffles above, in which no outcome leaves its study."""
+    if studies is None:
+        return shuffle(outcome, subjects, rng)
     shuffled = np.empty_like(outcome)
     for rows in members(studies, len(outcome)):
         shuffled[rows] = shuffle(outcome[rows], None if subjects is None else subjects[rows], rng)

@@ -62,11 +62,12 @@ class NewSamples:
         mapping: Mapping[str, str] | None = None if gene_map is None else dict(gene_map)
         columns = locate(genes, contents.provenance, var, symbols, mapping)
         found = columns >= 0
-        values = np.full((len(obs), len(genes)), np.nan, np.float32)
+        values = as_matrix(given).columns(columns[found]) if found.any() else np.zeros((len(obs), 0), np.float32)
         if found.any():
-            measured = as_matrix(given).columns(columns[found])
-            check_finite(as_matrix(measured), var.index[columns[found]])
-            values = values.astype(measured.dtype, copy=False)
+            check_finite(as_matrix(values), var.index[columns[found]])
+        if not found.all():
+            measured = values
+            values = np.full((len(obs), len(genes)), np.nan, measured.dtype)
             values[:, found] = measured
         ids = np.array([gene.id for gene in genes], object)
         return cls(
