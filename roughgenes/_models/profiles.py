@@ -121,7 +121,7 @@ class Profiles(Part, frozen=True):
         """Both are on the panel's scale, with NaN for a gene that was not measured."""
         known = ~np.isnan(values)
         unit = self.spreads.mean(0)
-        arrays = (np.require(one, float, "CW") for one in (values, self.means, self.spreads, unit))
+        arrays = (np.require(one, float, ["C", "W"]) for one in (values, self.means, self.spreads, unit))
         nearest, residuals = _nearest_and_residuals(*arrays)
         checks = {"nearest": nearest}
         if reference.size:  # steady genes show a change of units most clearly
