@@ -33,7 +33,6 @@ _TERMS = {
     "Run rg.r.limma (two classes) first": "Pass a test as `fit`",
     "Samples belong in rows": "Samples belong in columns",
     "adata.T": "t()",
-    "adata.obs_names_make_unique()": "make.unique() on the column names",
     ", or use adata.raw.to_adata()": "",
     ", a selector's outcome=, or --value or --time on the command line": "",
     "a dict": "a named list",

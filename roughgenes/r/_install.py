@@ -10,6 +10,10 @@ from pathlib import Path
 from .._rsession.locate import BRIDGE_SOURCE, check_rpy2, r_program
 
 _BIOCONDUCTOR = ("limma", "edgeR", "statmod", "SummarizedExperiment", "SingleCellExperiment", "Biobase")
+_OPTIONAL = (
+    ("plots", "install.packages", ("ggplot2", "ggrepel")),
+    ("limma and Bioconductor's classes", "BiocManager::install", _BIOCONDUCTOR),
+)
 _ATTACHED = "datasets,utils,grDevices,graphics,stats,methods,roughgenes"
 _WRITABLE_LIBRARY = """
 library <- .libPaths()[1]
@@ -60,7 +64,7 @@ def setup() -> None:
 
     Returns
     -------
-    None. It prints where the package went, and which of Bioconductor's packages are still missing.
+    None. It prints where the package went, and which optional R packages are still missing.
 
     Examples
     --------
@@ -74,9 +78,10 @@ def setup() -> None:
     print(f"Installed the R package in {library}. In R: library(roughgenes)")
     for name, value in _newer_libraries().items():
         print(f"This R is not from Python's conda environment, so start it as: {name}={value} R")
-    if missing := _missing(_BIOCONDUCTOR):
-        names = ", ".join(f'"{name}"' for name in missing)
-        print(f"For limma and Bioconductor's classes, also run in R: BiocManager::install(c({names}))")
+    for purpose, installer, packages in _OPTIONAL:
+        if missing := _missing(packages):
+            names = ", ".join(f'"{name}"' for name in missing)
+            print(f"For {purpose}, also run in R: {installer}(c({names}))")
 
 
 def run_script(path: str | os.PathLike[str], args: Sequence[str] = ()) -> int:
