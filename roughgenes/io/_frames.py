@@ -88,7 +88,6 @@ def parquet_table(data: bytes) -> Table:
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"is not a readable Parquet table ({error}); perhaps {CUT_SHORT}") from error
     if frame.index.name or not isinstance(frame.index, pd.RangeIndex):
-        frame = pd.concat(
-            [frame.index.to_frame().set_axis([name or "" for name in frame.index.names], axis=1), frame], axis=1
-        )
+        for level, name in enumerate(frame.index.names):
+            frame.insert(level, name or "", frame.index.get_level_values(level), allow_duplicates=True)
     return Table(FrameGrid(frame), frame.columns.map(str).to_numpy(object), np.arange(len(frame)))

@@ -22,7 +22,7 @@ from ._numbers import WORD, convert, kinds_of, parse
 
 MAX_CELLS = 10**9
 MAX_LINE = 50 * 10**6
-_BATCH_CELLS = 2**19  # converted at a time: enough to hide the cost of a call
+_BATCH_CELLS = 2**18  # converted at a time: enough to hide the cost of a call
 _FEW_ROWS = 100  # If more of a column are asked for, all of it is decoded and kept.
 _HIDDEN = "\x1f"  # stands for a separator inside a cell
 
@@ -168,6 +168,11 @@ class TextGrid(Grid):
 
 def _cleaned(cells: Iterable[str]) -> np.ndarray:
     return np.array([normalize("NFC", cell.replace("\0", "").strip()) for cell in cells], dtype=object)
+
+
+def count_true(cells: np.ndarray, axis: int) -> np.ndarray:
+    """In the narrowest type that holds the count, which NumPy adds fastest."""
+    return cells.view(np.uint8).sum(axis, np.min_scalar_type(cells.shape[axis])).astype(int)
 
 
 def check_size(height: int, width: int) -> None:

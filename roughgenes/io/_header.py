@@ -4,7 +4,7 @@ from statistics import mode
 
 import numpy as np
 
-from ._grid import Grid
+from ._grid import Grid, count_true
 from ._messages import CUT_SHORT, note, quoted
 from ._names import ABOUT_GENES, ABOUT_SAMPLES, ID, matching
 from ._numbers import BLANK, COMMA, WORD
@@ -26,9 +26,8 @@ def find_table(grid: Grid, groupby: str | None = None, *, of_matrix: bool = True
         raise ValueError("holds no table; check that the export or download finished")
     lower = plain[len(plain) // 2 :][:200]
     width = mode(grid.widths[lower])
-    n_names = (grid.kinds[:, 1:] != BLANK).sum(axis=1, dtype=np.int32) + (
-        (grid.widths == width - 1) & (grid.kinds[:, 0] != BLANK)
-    )
+    lacks_corner = (grid.widths == width - 1) & (grid.kinds[:, 0] != BLANK)
+    n_names = count_true(grid.kinds[:, 1:] != BLANK, axis=1) + lacks_corner
     is_full = (grid.widths >= width - 1) & (2 * n_names > np.median(n_names[lower]))
     header = _header_row(grid, plain[is_full[plain] | ~is_full[plain].any()][:_OPENING_ROWS], of_matrix)
 

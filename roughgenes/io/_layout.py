@@ -5,6 +5,7 @@ from anndata import AnnData
 
 from .._core.options import option
 from . import _names
+from ._grid import count_true
 from ._header import counts_up
 from ._long import control_wells, long_columns, read_long
 from ._measures import choose_measure, find_statistics
@@ -68,7 +69,7 @@ def _find_words(table: Table) -> tuple[Table, np.ndarray, np.ndarray]:
     kinds = part(table.grid.kinds, table.rows, np.arange(len(table.names)))
     is_number = kinds >= FAULTY
     is_word = kinds == WORD
-    n_numbers, n_words = (cells.sum(axis=0, dtype=np.int32) for cells in (is_number, is_word))
+    n_numbers, n_words = (count_true(cells, axis=0) for cells in (is_number, is_word))
     is_numeric = 10 * n_numbers > n_words
     is_numeric[0] &= not is_numeric[1:].any()
     # NanoString and pandas name the columns of ids in a row of their own, below the samples' annotation.
