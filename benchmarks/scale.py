@@ -30,7 +30,8 @@ def pbmc():
     markers = pd.unique(scanpy_markers(logged[counts.obs["split"] == "train"].copy()).head(2).to_numpy().ravel())
     accuracy = {}
     for name, options in {"panel": {"n_genes": 20}, "scanpy": {"methods": "all", "mask_var": markers}}.items():
-        rg.tl.evaluate(counts, "label", cv="split", classifiers=["lda", "knn"], **options)
+        # The markers were picked on the training part alone, which the guard cannot know.
+        rg.tl.evaluate(counts, "label", cv="split", classifiers=["lda", "knn"], prespecified=True, **options)
         accuracy[name] = rg.get.evaluation(counts).set_index("classifier")["balanced_accuracy"]
     return times.to_frame(), pd.DataFrame(accuracy)
 
