@@ -198,7 +198,7 @@ def test_the_default_orientation_is_logged_and_can_be_overridden(read, caplog):
         (CLEAN[:-8], "line 3 has 2 of 4 fields.*truncated"),
         (CLEAN + "C,1,2,3,4\nD,1,2,3\n", "line 4 has 5 fields, not 4"),
         (CLEAN + '"C,1,2,3\nD",1,2,3\n', "line 4 opens a quote"),
-        (gzip.compress(CLEAN.encode())[:-9], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "truncated"),
         ("ENSG1,10\nENSG2,0\n__no_feature,4\n", "line 1 holds values, not names"),
         ("s1,s2\n0,3\n5,1\n0,0\n", "no column of gene ids"),
         ("id,group\ns1,a\ns2,b\n", "sample sheet"),
