@@ -21,7 +21,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 import roughgenes as rg
 from roughgenes._core import containers, progress, threads
+from roughgenes._core.matrix import as_dense
 from roughgenes._stats import ranks
+from roughgenes._stats.subset import rows_in_memory
 from roughgenes.tl import _scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*zarr")
@@ -97,6 +99,19 @@ def test_a_sparse_matrix_is_never_made_dense(options):
     tracemalloc.stop()
     assert rg.get.panel(adata).index[0] == "g0"
     assert peak < 4 * n * p / 4
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("n_rows", "n_genes"), [(1900, 20), (20, 1900)])
+def test_a_sample_of_rows_and_genes_is_taken_without_a_copy_of_the_rest(container, n_rows, n_genes):
+    X = np.random.default_rng(0).random((2000, 2000), "f4")
+    matrix, rows, genes = containers.as_matrix(container(X)), np.arange(n_rows), np.arange(n_genes)[::-1]
+    assert (as_dense(rows_in_memory(matrix, rows, genes)) == X[np.ix_(rows, genes)]).all()
+    tracemalloc.start()
+    rows_in_memory(matrix, rows, genes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 4
 
 
 def test_single_cells_beat_the_top_two_markers_of_each_class(public):

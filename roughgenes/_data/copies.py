@@ -37,8 +37,9 @@ def find_copies(view: View) -> np.ndarray:
     genes = np.sort(genes[best_first(moments.mean[genes], _COMPARED_GENES)])
     values = view.matrix.columns(genes)
     telling = np.flatnonzero((values > moments.low[genes]).sum(1) >= _FEWEST_GENES)
-    values = values[telling] / moments.deviation[genes]
-    order = np.argsort(values @ np.sin(np.arange(1, len(genes) + 1)))
+    values = values[telling]
+    values /= moments.deviation[genes]
+    order = np.argsort(np.einsum("ig,g->i", values, np.sin(np.arange(1, len(genes) + 1))))
     copy_of = np.full(len(values), -1)
     _find_earlier_copies(values, order, copy_of)
     copies = np.flatnonzero(copy_of >= 0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.matrix import Chunk, Matrix, as_chunk, take_genes
+from .._core.matrix import Chunk, Matrix, as_chunk
 from .moments import Moments
 from .order import best_first, canonical_samples, evenly_spaced
 
@@ -38,8 +38,14 @@ def subset(matrix: Matrix, moments: Moments, y: np.ndarray, most: int) -> Subset
 
 def rows_in_memory(matrix: Matrix, rows: np.ndarray, genes: np.ndarray) -> Chunk:
     """These ascending rows and these genes as one chunk, sparse if the matrix is."""
-    some = matrix if len(rows) == matrix.n_samples else matrix.take_samples(rows)
-    chunks = list(some.map(lambda chunk, _: take_genes(chunk, genes)))
+    is_wanted = np.zeros(matrix.n_samples, bool)
+    is_wanted[rows] = True
+    # In memory, what the first cut leaves is copied whole, so the deeper cut goes first.
+    if matrix.in_memory and len(genes) / matrix.n_genes < is_wanted.mean():
+        some = matrix.keep_genes(genes).keep_samples(is_wanted)
+    else:
+        some = matrix.keep_samples(is_wanted).keep_genes(genes)
+    chunks = list(some.map(lambda chunk, _: chunk))
     if len(chunks) == 1:
         return chunks[0]
     return as_chunk(sparse.vstack(chunks, format="csr") if sparse.issparse(chunks[0]) else np.concatenate(chunks))
