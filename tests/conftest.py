@@ -1,10 +1,14 @@
 import os
+import signal
 from pathlib import Path
 
 import anndata as ad
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# A shell starts a background job with interrupts ignored. The tests of Ctrl-C need them, here and in subprocesses.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
