@@ -71,7 +71,6 @@ NOT_LITERAL = {
     "selectors/_graded.py": ["min_markers", "min_expression", "max_expression", "max_load", "coarse"],
     "panel/_forecasts.py": ["times", "baseline"],
     "_anndata/columns.py": [],  # the last argument of `obs_column`, which is followed below
-    "cli/_choosing.py": ["predictions", "recall", "subject_calls"],
     "cli/_preparing.py": ["labels", "groupby"],
     "cli/_combinations.py": [],  # has a test of its own
 }

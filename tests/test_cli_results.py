@@ -95,25 +95,39 @@ def test_a_diagnostic_evaluation(train, run):
     options = {"clinical": "age", "study": "site", "subject": "owner", "reference": "class1", "random_state": 3}
     options |= {"classifiers": "logistic", "signatures": {"known": ["g2", "g3"]}}
     rg.tl.evaluate(train, "label", n_genes=2, cv=2, **options)
-    assert out == text(rg.get.metrics(train, specificity=0.8, prevalence=0.1))
+    aim = {"specificity": 0.8, "prevalence": 0.1}
+    assert out == text(rg.get.metrics(train, **aim))
     assert_written(
-        studies=rg.get.metrics(train, specificity=0.8, prevalence=0.1, by="study"),
+        studies=rg.get.metrics(train, **aim, by="study"),
         pairs=rg.get.comparison(train, metric="auc"),
         curve=rg.get.decision_curve(train, prevalence=0.1, thresholds=[0.1, 0.3]),
-        votes=rg.get.subject_calls(train),
+        votes=rg.get.subject_calls(train, **aim),
         often=rg.get.frequency(train),
-        recall=rg.get.recall(train),
+        recall=rg.get.recall(train, **aim),
     )
 
 
-@pytest.mark.parametrize("keep", [False, True])
-def test_the_confusion_is_at_the_cut_off_of_the_metrics(train, run, keep):
-    flag = "--keep-cut-off" if keep else ""
-    out = run(f"evaluate train.h5ad --n-genes 2 --prevalence 0.05 {flag} --confusion counts --n-reference 0")
-    rg.tl.evaluate(train, "label", n_genes=2, n_reference=0)
-    assert out == text(metrics := rg.get.metrics(train, prevalence=0.05, keep_cut_off=keep))
+@pytest.mark.parametrize(
+    ("flags", "aim"),
+    [
+        ("--prevalence 0.01", {"prevalence": 0.01}),
+        ("--prevalence 0.01 --keep-cut-off", {"prevalence": 0.01, "keep_cut_off": True}),
+        ("--specificity 0.99", {"specificity": 0.99}),
+    ],
+)
+def test_every_table_is_at_the_cut_off_of_the_metrics(train, run, flags, aim):
+    tables = "--confusion counts --predictions calls --recall recall"
+    out = run(f"evaluate train.h5ad --n-genes 1 {flags} {tables} --n-reference 0")
+    rg.tl.evaluate(train, "label", n_genes=1, n_reference=0)
+    metrics = rg.get.metrics(train, **aim)
+    assert out == text(metrics)
+    sensitivity = pytest.approx(metrics.set_index("metric").loc["sensitivity", "estimate"])
     found = pd.read_csv("counts").set_index(["label", "predicted"]).loc["class1", "count"]
-    assert found["class1"] / found.sum() == pytest.approx(metrics.set_index("metric").loc["sensitivity", "estimate"])
+    assert found["class1"] / found.sum() == sensitivity
+    assert pd.read_csv("calls").query("label == 'class1'")["correct"].mean() == sensitivity
+    assert pd.read_csv("recall", index_col="label").loc["class1", "recall"] == sensitivity
+    at_even_odds = rg.get.recall(train).set_index("label").loc["class1", "recall"]
+    assert (at_even_odds == sensitivity) == ("keep_cut_off" in aim)
 
 
 def test_a_locked_panel_and_its_validation(train, new, run):
@@ -305,10 +319,8 @@ def test_a_failure_leaves_every_file_as_it_was(panel, new, run, line, message, t
 
 
 def test_a_cut_off_without_a_reference_names_the_negative_class(train, capsys):
-    main(shlex.split("evaluate train.h5ad -q --n-genes 2 --prevalence 0.1 --predictions calls.csv"))
-    notes = capsys.readouterr().err
-    assert "'class0' counts as the negative class" in notes
-    assert "--predictions are those without a cut-off" in notes
+    main(shlex.split("evaluate train.h5ad -q --n-genes 2 --prevalence 0.1"))
+    assert "'class0' counts as the negative class" in capsys.readouterr().err
 
 
 def test_a_terminal_gets_the_headline_of_each_outcome(train, run, monkeypatch):

@@ -156,7 +156,12 @@ def test_they_are_those_of_the_panel_with_the_same_aim(aim):
     panel = rg.Panel.from_adata(rg.tl.select(adata[is_train], "label", n_genes=4, copy=True), **aim)
     estimated, validated = by_metric(rg.get.metrics(adata, **aim)), by_metric(panel.validate(adata[~is_train], "label"))
     np.testing.assert_allclose(estimated, validated, atol=1e-5)
+    held_out, new = rg.get.predictions(adata, **aim), panel.predict(adata[~is_train])
+    assert held_out["predicted"].tolist() == new["predicted"].tolist()
+    np.testing.assert_allclose(held_out["score"], new["score"], atol=1e-4)
     of_calls = ["sensitivity", "specificity"]
+    recalls = rg.get.recall(adata, **aim)["recall"]
+    np.testing.assert_allclose(recalls[::-1], validated.loc[of_calls, "estimate"])
     assert (estimated - by_metric(rg.get.metrics(adata))).loc[of_calls, "estimate"].abs().max() > 0.1
 
 

@@ -236,6 +236,7 @@ def test_calls_for_donors_are_the_votes_of_their_cells():
     right = by_cell.groupby(["n_genes", adata.obs["who"][by_cell["sample"]].to_numpy()])["correct"].mean()
     np.testing.assert_allclose(calls["share"], right)
     assert (calls["n_calls"] == 100).all()
+    assert rg.get.subject_calls(adata, prevalence=1e-9)["predicted"].nunique() == 1
     record = adata.uns["roughgenes_evaluation"]
     record["predicted"][:] = record["tested"]["sample"] % 2
     tied = rg.get.subject_calls(adata)

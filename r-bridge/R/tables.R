@@ -5,9 +5,10 @@ with_levels <- function(table, levels, columns = intersect(c("label", "predicted
   with_columns(table, lapply(table[columns], factor, setdiff(c(as.character(levels), others), NA)))
 }
 
-read_calls <- function(name, x, options, values = FALSE) {
+read_calls <- function(name, x, options) {
   x <- with_results(x, options[["assay"]])
-  with_levels(read_results(name, x, options, values, "evaluate"), class_levels(x, "evaluate", options[["key"]]))
+  calls <- read_results(name, x, options, values = has_cut_off(options), of = "evaluate")
+  with_levels(calls, class_levels(x, "evaluate", options[["key"]]))
 }
 
 # Each fold chooses such a cut-off by running the methods again, which needs the values.
@@ -50,6 +51,8 @@ substitutesTable <- function(x, ...) read_results("get.substitutes", x, list(...
 #' @param ... Named options:
 #' * `key`: what was given to [evaluateGenes()] as `key_added`.
 #' * `metric`: for `comparisonTable` of classes, `"auc"` or by default `"balanced_accuracy"`.
+#' * `specificity`, `sensitivity`, `prevalence`: the cut-off of `predictionsTable`, `subjectCallsTable` and
+#'   `recallTable`, as in [metricsTable()].
 #' @return A data.frame by `method` and `n_genes` (`NA` where the method chose).
 #' * `evaluationTable`: `accuracy`, `balanced_accuracy` and `auc` with 95% intervals, and the panels' `stability`.
 #'   Survival has `concordance`, `uno_concordance`, `auc` and `hazard_ratio`; a quantity `r2`, `rmse` and `correlation`.
@@ -91,7 +94,9 @@ subjectCallsTable <- function(x, ...) read_calls("get.subject_calls", x, list(..
 
 #' @rdname evaluationTable
 #' @export
-recallTable <- function(x, ...) read_results("get.recall", x, list(...), values = FALSE)
+recallTable <- function(x, ...) {
+  read_results("get.recall", x, list(...), values = has_cut_off(list(...)), of = "evaluate")
+}
 
 #' @rdname evaluationTable
 #' @export
@@ -133,7 +138,7 @@ metricsTable <- function(x, ...) {
 #' @export
 confusionTable <- function(x, ...) {
   if (is_validation(x)) return(validation_confusion(x, ...))
-  read_calls("get.confusion", x, list(...), values = has_cut_off(list(...)))
+  read_calls("get.confusion", x, list(...))
 }
 
 #' @rdname metricsTable

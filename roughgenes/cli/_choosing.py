@@ -20,7 +20,6 @@ from ._combinations import CUT_OFF
 from ._inputs import DEFAULT_GROUPBY, Options, given, keywords, outcome, read
 from ._outputs import aligned, write_tables
 
-_AT_THE_EVEN_CUT_OFF = ["predictions", "recall", "subject_calls"]
 _DESCRIPTION_WIDTH = 48
 log = logging.getLogger("roughgenes")
 
@@ -91,18 +90,16 @@ def evaluate(options: Options) -> pd.DataFrame:
         by_subject=of_evaluation(rg.get.metrics, by="subject"),
         confusion=of_evaluation(rg.get.confusion, **kept_calls),
         decision_curve=of_evaluation(rg.get.decision_curve),
-        predictions=of_evaluation(rg.get.predictions),
+        predictions=of_evaluation(rg.get.predictions, **kept_calls),
         comparison=of_evaluation(rg.get.comparison),
         frequency=of_evaluation(rg.get.frequency),
-        recall=of_evaluation(rg.get.recall),
-        subject_calls=of_evaluation(rg.get.subject_calls),
+        recall=of_evaluation(rg.get.recall, **kept_calls),
+        subject_calls=of_evaluation(rg.get.subject_calls, **kept_calls),
     )
     if not options.keys() & CUT_OFF:
         return rg.get.evaluation(adata)
     result = metrics()  # the summary knows no cut-off, and would be taken for that of this test
     _name_the_positive_class(adata.uns[EVALUATION]["params"], options)
-    for name in given(options, _AT_THE_EVEN_CUT_OFF):
-        log.warning("warning: The calls of %s are those without a cut-off: each class counts alike.", option(name))
     return result
 
 

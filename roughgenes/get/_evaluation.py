@@ -45,25 +45,29 @@ def _classes(record: Mapping[str, Any]) -> np.ndarray:
     return np.array(record["params"]["classes"], object)
 
 
-def _credit(record: Mapping[str, Any]) -> np.ndarray:
-    return credit(record["predicted"], record["tested"]["truth"], len(_classes(record)))
+def _predicted(adata: AnnData, record: Mapping[str, Any], aim: Aim) -> np.ndarray:
+    """Rows x predictions: the calls at this aim's cut-off."""
+    if aim == Aim():
+        return record["predicted"]
+    return np.array([calls.predicted for calls in locked_calls(adata, record, aim)])
 
 
-def _scores(record: Mapping[str, Any]) -> dict[str, np.ndarray]:
+def _scores(record: Mapping[str, Any], prevalence: float | None) -> dict[str, np.ndarray]:
     """As `Panel.predict` gives them. Records of format 1 have none."""
     if "class_scores" not in record:
         return {}
-    by_row = stored_calls(record)
+    by_row = [calls.locked(Aim(prevalence=prevalence)) for calls in stored_calls(record)]
     probabilities = np.concatenate([calls.probabilities for calls in by_row])
     columns = {f"probability_{name}": own for name, own in zip(_classes(record), probabilities.T, strict=True)}
     return {"score": np.concatenate([calls.score for calls in by_row]), **columns}
 
 
-def _calls(record: Mapping[str, Any]) -> dict[str, Any]:
+def _calls(adata: AnnData, record: Mapping[str, Any], aim: Aim) -> dict[str, Any]:
     truth = record["tested"]["truth"]
-    predicted = record["predicted"]
+    predicted = _predicted(adata, record, aim)
     classes = np.array([*_classes(record), None])  # NO_CALL takes the last
-    return {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth, **_scores(record)}
+    calls = {"label": classes[truth], "predicted": classes[predicted], "correct": predicted == truth}
+    return calls | _scores(record, aim.prevalence)
 
 
 def _paired(record: Mapping[str, Any], metric: str | None, first: np.ndarray, second: np.ndarray) -> Any:
@@ -77,7 +81,7 @@ def _paired(record: Mapping[str, Any], metric: str | None, first: np.ndarray, se
         return resampling.difference(estimates[first] - estimates[second], np.array(errors))
     if metric == "auc":
         return auc_differences(stored_calls(record), first, second)
-    correct = _credit(record)
+    correct = credit(record["predicted"], resampling.truth, len(_classes(record)))
     return resampling.paired(correct[first] - correct[second], balanced_weights(resampling.truth, record.get("study")))
 
 
@@ -114,13 +118,22 @@ def evaluation(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     return _finished(record["table"], record)
 
 
-def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+def predictions(
+    adata: AnnData,
+    *,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    key: str | None = None,
+) -> pd.DataFrame:
     """Every out-of-fold prediction.
 
     Parameters
     ----------
     adata
         An object on which `roughgenes.tl.evaluate` has run.
+    specificity, sensitivity, prevalence
+        These set the cut-off, as in `metrics`.
     key
         The ``key_added`` of `roughgenes.tl.evaluate`.
 
@@ -129,9 +142,9 @@ def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     For each ``method``, ``n_genes`` and ``classifier``: the ``sample``, ``fold``, ``label``, ``predicted`` class,
     ``correct`` and the scores.
 
-    ``score`` and each ``probability_<class>`` are as in `roughgenes.Panel.predict`, for equally common classes; a
-    classifier without probabilities has its own score. Where the fold chose no gene, ``predicted`` and ``correct`` are
-    missing and the classes are equally likely.
+    ``score`` and each ``probability_<class>`` are as in `roughgenes.Panel.predict`, for equally common classes unless a
+    ``prevalence`` is given; a classifier without probabilities has its own score. Where the fold chose no gene,
+    ``predicted`` and ``correct`` are missing and the scores favour no class.
 
     Survival has ``time``, ``event`` and ``risk`` instead; a quantity has ``observed`` and ``predicted``. A fold without
     genes then gives a risk of 0, or the mean of its training part.
@@ -145,8 +158,10 @@ def predictions(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     35
     """
     record = stored(adata, EVALUATION, key)
+    aim = Aim(specificity, sensitivity, prevalence)
+    aim.check(len(record["params"].get("classes", [])))
     samples = np.asarray(record["samples"], object)[record["tested"]["sample"]]
-    columns = {**record["observed"], **record["scores"]} if "observed" in record else _calls(record)
+    columns = {**record["observed"], **record["scores"]} if "observed" in record else _calls(adata, record, aim)
     table = _for_each_row(record, len(samples), sample=samples, fold=record["fold"], **columns)
     if "correct" in table and table["predicted"].isna().any():
         table["correct"] = table["correct"].astype("boolean").mask(table["predicted"].isna())
@@ -193,21 +208,28 @@ def confusion(
     record = stored(adata, EVALUATION, key)
     classes = _classes(record)
     n_classes = len(classes)
-    by_row = record["predicted"]
-    if (aim := Aim(specificity, sensitivity, prevalence)) != Aim():
-        by_row = [calls.predicted for calls in locked_calls(adata, record, aim)]
+    by_row = _predicted(adata, record, Aim(specificity, sensitivity, prevalence))
     first_cell = record["tested"]["truth"].astype(int) * n_classes
     counts = [np.bincount((first_cell + row)[row != NO_CALL], minlength=n_classes**2) for row in by_row]
     return _for_each_row(record, n_classes**2, label=np.repeat(classes, n_classes), predicted=classes, count=counts)
 
 
-def recall(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+def recall(
+    adata: AnnData,
+    *,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    key: str | None = None,
+) -> pd.DataFrame:
     """The share of each class's samples that were classified correctly out of fold.
 
     Parameters
     ----------
     adata
         An object on which `roughgenes.tl.evaluate` has run.
+    specificity, sensitivity, prevalence
+        These set the cut-off, as in `metrics`.
     key
         The ``key_added`` of `roughgenes.tl.evaluate`.
 
@@ -227,7 +249,9 @@ def recall(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     """
     record = stored(adata, EVALUATION, key)
     classes = _classes(record)
-    by_class = pd.DataFrame(_credit(record).T).groupby(record["tested"]["truth"]).mean().reindex(range(len(classes)))
+    truth = record["tested"]["truth"]
+    predicted = _predicted(adata, record, Aim(specificity, sensitivity, prevalence))
+    by_class = pd.DataFrame(credit(predicted, truth, len(classes)).T).groupby(truth).mean().reindex(range(len(classes)))
     return _for_each_row(record, len(classes), label=classes, recall=by_class.to_numpy().T)
 
 

@@ -13,13 +13,22 @@ from ._evaluation import confusion, predictions
 _CALL = ["method", "n_genes", "classifier", "subject", "label"]
 
 
-def subject_calls(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
+def subject_calls(
+    adata: AnnData,
+    *,
+    specificity: float | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    key: str | None = None,
+) -> pd.DataFrame:
     """A held-out call for each donor: the class that most of its cells, or samples, were given.
 
     Parameters
     ----------
     adata
         The object after `roughgenes.tl.evaluate` has run with a ``subject``, named or found.
+    specificity, sensitivity, prevalence
+        These set the cut-off, as in `metrics`.
     key
         The ``key_added`` of that call.
 
@@ -46,7 +55,7 @@ def subject_calls(adata: AnnData, *, key: str | None = None) -> pd.DataFrame:
     subjects = subjects[~pd.MultiIndex.from_arrays([subjects.index, subjects]).duplicated()]
     if not subjects.index.is_unique:
         raise ValueError("Cells of different subjects share a name. Make their names unique, and evaluate again.")
-    calls = predictions(adata, key=key)
+    calls = predictions(adata, specificity=specificity, sensitivity=sensitivity, prevalence=prevalence, key=key)
     calls["subject"] = subjects.reindex(calls["sample"]).astype("string").to_numpy(object, na_value=None)
     calls = calls[calls["subject"].notna()]
     votes = calls.groupby([*_CALL, "predicted"], sort=False, dropna=False).size().rename("votes").reset_index()
