@@ -123,3 +123,9 @@ def test_genes_picked_by_survival_are_picked_by_its_events():
     rg.tl.select(adata, rg.Survival("months", "died"), n_genes=10)
     with pytest.raises(ValueError, match=REFUSED):
         rg.tl.evaluate(adata, "label", mask_var="reduct")
+
+
+def test_a_signature_of_picked_genes_is_refused_by_its_name():
+    adata = rg.tl.select(annotated(*logs()), "label", n_genes=4, copy=True)
+    with pytest.raises(ValueError, match="The signature 'ours' holds"):
+        rg.tl.evaluate(adata, "label", signatures={"ours": rg.get.panel(adata).index})

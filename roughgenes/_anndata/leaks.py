@@ -40,7 +40,8 @@ def gene_sets(data: Data, procedures: Sequence[Procedure]) -> Iterator[GeneSet]:
     yield GeneSet("The object" if data.mask is None else "mask_var", allowed)
     for procedure in procedures:
         if len(included := procedure.listed(data, "include")):
-            yield GeneSet("include", included)
+            is_signature = procedure.fixed_panels is not None
+            yield GeneSet(f"The signature {procedure.name!r}" if is_signature else "include", included)
         if len(excluded := procedure.listed(data, "exclude")):
             yield GeneSet("What exclude leaves", np.setdiff1d(allowed, excluded))
 
