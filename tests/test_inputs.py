@@ -90,6 +90,17 @@ def test_the_type_of_the_labels_changes_nothing(adata, dtype):
     assert chosen(adata) == expected
 
 
+def test_a_stray_space_makes_no_other_class_or_patient(adata):
+    adata.obs["patient"] = [f"P{place // 2}" for place in range(adata.n_obs)]
+    untidy = adata.copy()
+    for column in ("label", "patient"):
+        untidy.obs[column] = adata.obs[column].astype(str) + np.resize([" ", "", ""], adata.n_obs)
+    for one in (adata, untidy):
+        rg.tl.evaluate(one, "label", n_genes=2)
+    for table in (rg.get.predictions, rg.get.subject_calls):
+        pd.testing.assert_frame_equal(table(untidy), table(adata))
+
+
 def test_classes_and_reference():
     adata = annotated(*logs(k=3, n=90, effect=3))
     expected = chosen(adata[adata.obs["label"] != "class1"].copy())

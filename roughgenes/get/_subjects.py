@@ -8,6 +8,7 @@ from .._anndata.columns import obs_column
 from .._anndata.records import EVALUATION, stored
 from .._anndata.subjects import subject_ids
 from .._core.options import option
+from .._data.levels import factorize
 from ._evaluation import confusion, predictions
 
 _CALL = ["method", "n_genes", "classifier", "subject", "label"]
@@ -51,7 +52,8 @@ def subject_calls(
     confusion(adata, key=key)  # raises unless the outcome is classes
     if "subject" not in params:
         raise ValueError(f"This evaluation had no column of subjects. Evaluate with {option('subject')}.")
-    subjects = pd.Series(subject_ids(obs_column(adata, params["subject"], "subject")).array, adata.obs_names)
+    codes, names = factorize(subject_ids(obs_column(adata, params["subject"], "subject")))
+    subjects = pd.Series(np.array([*names, None], object)[codes], adata.obs_names)
     subjects = subjects[~pd.MultiIndex.from_arrays([subjects.index, subjects]).duplicated()]
     if not subjects.index.is_unique:
         raise ValueError("Cells of different subjects share a name. Make their names unique, and evaluate again.")
