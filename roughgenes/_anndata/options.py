@@ -91,7 +91,7 @@ class DataOptions:
             if set(clinical) & set(columns.names):
                 raise ValueError(f"{option('clinical')} names the outcome itself.")
             table = pd.DataFrame({name: obs_column(adata, name, "clinical").array[rows] for name in clinical})
-            data = replace(data, design=replace(data.design, clinical=Clinical.of(table)))
+            data = replace(data, design=replace(data.design, clinical=Clinical.of(table, data.design.studies)))
         if self.candidates is not None:
             from .._rsession.limma import limma_candidates
 

@@ -1,6 +1,7 @@
 """Clinical variables: what is known of each patient anyway, and what a panel has to add to."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from .covariates import Covariates
 from .levels import factorize
 
 _MOST_LEVELS = 30
+FAR_BEYOND = 10  # times a variable's range: no other population lies so far out, but days do beside years
 
 
 class Term(NamedTuple):
@@ -69,6 +71,25 @@ def encode_clinical(table: pd.DataFrame, levels: dict[str, list[str]]) -> np.nda
     return np.hstack(columns)
 
 
+def is_in_other_units(values: np.ndarray, low: float, high: float, factor: float) -> bool:
+    """Whether typical values lie by this factor outside the range. Zero is zero in any unit."""
+    typical = np.median(np.abs(values))
+    return bool(typical > factor * max(-low, high) > 0 or 0 < typical < low / factor)
+
+
+def check_units_agree(table: pd.DataFrame, studies: np.ndarray) -> None:
+    for name, column in table.items():
+        if not _is_numeric(column):
+            continue
+        by_study = [own.to_numpy(float) for _, own in column.dropna().groupby(studies[column.notna()])]
+        for one, other in combinations(by_study, 2):
+            if all(is_in_other_units(a, b.min(), b.max(), FAR_BEYOND) for a, b in [(one, other), (other, one)]):
+                raise ValueError(
+                    f"{option('clinical', name)} is about {np.median(one):g} in one study and {np.median(other):g} "
+                    "in another. Give it in the same units in all."
+                )
+
+
 @dataclass(frozen=True)
 class Clinical:
     """Making it reads no outcome. Gaps stay, since each training part fills them by itself."""
@@ -77,8 +98,10 @@ class Clinical:
     levels: dict[str, list[str]]
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Clinical":
+    def of(cls, table: pd.DataFrame, studies: np.ndarray | None) -> "Clinical":
         levels = levels_of(table)
+        if studies is not None:
+            check_units_agree(table, studies)
         return cls(encode_clinical(table, levels), levels)
 
     def __getitem__(self, rows: np.ndarray) -> "Clinical":

@@ -23,12 +23,14 @@ class ClinicalScores(Part, frozen=True):
 
     levels: dict[str, list[str]]  # by column of obs; none for numbers
     means: np.ndarray  # by term; a gap takes it
+    ranges: np.ndarray  # by term: the lowest and the highest value in training
     weights: np.ndarray  # scores x terms
     intercepts: np.ndarray
 
     def __post_init__(self) -> None:
         require(self.intercepts.ndim == 1, "intercepts should be a list")
         require_shape((len(terms_of(self.levels)),), means=self.means)
+        require_shape((len(self.means), 2), ranges=self.ranges)
         require_shape((len(self.intercepts), len(self.means)), weights=self.weights)
 
     def added_to(self, reading: Reading, values: np.ndarray) -> Reading:
@@ -116,7 +118,8 @@ def _fit(data: Data, fit_genes: Callable[[np.ndarray], Any], genes: np.ndarray) 
         model = replace(model, linear=msgspec.structs.replace(model.linear, sharpness=factor * model.linear.sharpness))
     totals = factor * scores + centred @ weights.T
     spread = float(residuals(totals[:, -1] - totals[:, 0], data.outcome.terms).std())
-    terms = ClinicalScores(clinical.levels, clinical.means, weights, intercepts - weights @ clinical.means)
+    ranges = np.column_stack([clinical.filled.min(0), clinical.filled.max(0)])
+    terms = ClinicalScores(clinical.levels, clinical.means, ranges, weights, intercepts - weights @ clinical.means)
     return ClinicalModel(model, terms, spread)
 
 

@@ -23,6 +23,7 @@ _SIGNS = ("angle", "excess")
 class Problem(NamedTuple):
     cause: str
     samples: np.ndarray
+    advice: str = ""  # if it is not the genes that are on another scale
 
 
 class Familiarity(Part, frozen=True):

@@ -140,7 +140,7 @@ class Panel:
 
     def predict(
         self,
-        adata: AnnData | pd.DataFrame,
+        adata: AnnData | pd.DataFrame | pd.Series,
         *,
         adapt: str | None = None,
         study: str | None = None,
@@ -160,8 +160,8 @@ class Panel:
         Parameters
         ----------
         adata
-            Samples in rows. Genes may be in any order. They are matched by id, also without a version suffix or
-            after R's ``make.names``, or else by symbol.
+            Samples in rows, or one sample as a Series. Genes may be in any order. They are matched by id, also without
+            a version suffix or after R's ``make.names``, or else by symbol.
         adapt
             ``"cohort"`` puts the samples on a scale of their own, whatever their platform, from their values of
             `genes` and `reference_genes`. It reads no labels, and needs ten samples that are not all of one class.
@@ -206,7 +206,8 @@ class Panel:
         """
         options = survival_options(self._contents.output, times=times, baseline=baseline)
         reading = ReadOptions(adapt, study, layer, symbols, gene_map, missing, outliers, normalize)
-        predictor = reading.predictor(self._contents, adata)
+        samples = pd.DataFrame([adata]) if isinstance(adata, pd.Series) else adata
+        predictor = reading.predictor(self._contents, samples)
         with serial_blas():
             prediction = predictor.run()
         columns = self._contents.output.columns(prediction.reading, prediction.unusable, **options)

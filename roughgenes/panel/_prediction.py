@@ -20,6 +20,7 @@ from ._dropping import without_genes
 from ._file import Contents
 from ._limits import Problem
 from ._samples import NewSamples
+from ._units import clinical_problems, log_base_problems
 
 VALUES = {
     "counts": "unlogged counts",
@@ -82,7 +83,8 @@ class Predictor:
         if (clinical := self.contents.clinical) is None:
             return prediction
         values = encode_clinical(self.new.obs, clinical.levels)
-        return prediction._replace(reading=clinical.added_to(prediction.reading, values))
+        unusable = prediction.unusable | self._unusable(clinical_problems(clinical, values))
+        return prediction._replace(reading=clinical.added_to(prediction.reading, values), unusable=unusable)
 
     def _n_reference_needed(self) -> int:
         n_reference = self.new.n_reference
@@ -188,7 +190,8 @@ class Predictor:
     def _by_sample(self) -> Prediction:
         reading = self._read()
         limits = self.contents.limits
-        problems = limits.problems(reading, has_whole_numbers(self.new.needed))
+        problems = log_base_problems(self.contents, self.new)
+        problems += limits.problems(reading, has_whole_numbers(self.new.needed))
         return Prediction(reading, self._unusable(problems), limits.unfamiliar(reading))
 
     def _unusable(self, problems: list[Problem]) -> np.ndarray:
@@ -196,14 +199,17 @@ class Predictor:
         unusable = np.any([np.zeros(len(samples), bool), *(problem.samples for problem in problems)], axis=0)
         if not problems or self.outliers == "skip":
             return unusable
-        cause, affected = problems[0]
-        kind: Any = self.contents.scale.kind
-        way_out = (
-            _ways_across() if unusable.mean() > 0.5 else f"{option('outliers', 'skip')} classifies the other samples."
-        )
+        cause, affected, advice = problems[0]
+        are_few = unusable.mean() <= 0.5
+        if not advice:
+            kind: Any = self.contents.scale.kind
+            advice = f"The panel expects {VALUES.get(kind, kind)}, prepared like its training samples."
+            advice += "" if are_few else f" {_ways_across()}"
+        if are_few:
+            advice += f" {option('outliers', 'skip')} classifies the other samples."
         raise ValueError(
             f"{affected.sum()} of {len(samples)} samples ({listing(samples[affected], 4)}) cannot be classified: "
-            f"{cause}. The panel expects {VALUES.get(kind, kind)}, prepared like its training samples. {way_out}"
+            f"{cause}. {advice}"
         )
 
 

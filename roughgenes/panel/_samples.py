@@ -17,10 +17,12 @@ from .._core.options import option
 from .._data.kind import Kind
 from .._data.view import check_finite
 from .._models.cohort import kind_of_few
+from .._models.scale import ReferenceScale
 from ._file import Contents
 from ._genes import locate
 
 BLANK_FROM = 10  # samples; in fewer, a gene can be missing in all by chance
+_CLEAR_OF_ZERO = 2  # standard deviations; at most one such value in five is zero
 
 
 def _are_ct(contents: Contents, data: AnnData | pd.DataFrame, layer: str | None) -> bool:
@@ -28,6 +30,15 @@ def _are_ct(contents: Contents, data: AnnData | pd.DataFrame, layer: str | None)
     if isinstance(data, AnnData) and layer is None and isinstance(known := data.uns.get(VALUES), str):
         return known == "ct"
     return contents.scale.kind == "ct" or getattr(contents.scale, "is_ct", False)
+
+
+def _zero_filled(contents: Contents, values: np.ndarray) -> np.ndarray:
+    """The panel genes that are zero throughout, as in no training class. An outer join fills absent genes so."""
+    if len(values) < BLANK_FROM or not isinstance(contents.scale, ReferenceScale) or contents.scale.kind == "ct":
+        return np.zeros(0, int)
+    model = contents.model
+    is_expressed = np.abs(model.means).min(0) > _CLEAR_OF_ZERO * model.spread
+    return np.flatnonzero(is_expressed & ~values[:, : len(is_expressed)].any(0))
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,8 @@ class NewSamples:
         mapping: Mapping[str, str] | None = None if gene_map is None else dict(gene_map)
         columns = locate(genes, contents.provenance, var, symbols, mapping)
         found = columns >= 0
+        if not found.any() and obs.index.isin([gene.id for gene in contents.panel]).any():
+            raise ValueError("The new data has the panel's genes where its samples belong. Transpose it.")
         values = as_matrix(given).columns(columns[found]) if found.any() else np.zeros((len(obs), 0), np.float32)
         if found.any():
             check_finite(as_matrix(values), var.index[columns[found]])
@@ -69,6 +82,9 @@ class NewSamples:
             measured = values
             values = np.full((len(obs), len(genes)), np.nan, measured.dtype)
             values[:, found] = measured
+        if len(unmeasured := _zero_filled(contents, values)) and values.any():  # if all is zero, the samples failed
+            values = values.copy()
+            values[:, unmeasured] = np.nan
         ids = np.array([gene.id for gene in genes], object)
         return cls(
             obs, values, columns, ids, len(contents.panel), len(contents.reference), _are_ct(contents, data, layer)
@@ -110,6 +126,6 @@ class NewSamples:
             )
         if len(blank := ids[required & self.is_blank]):
             raise ValueError(
-                f"The panel needs genes that are missing in every sample: {listing(blank)}. "
+                f"The panel needs genes that are zero or missing in every sample: {listing(blank)}. "
                 f"To do without them, {way_out}."
             )
