@@ -208,9 +208,11 @@ def read_with_profiles(scale: Scale, linear: Linear, profiles: Profiles | None, 
         return linear.read(scale, values)
     own, profiled = np.split(values, [values.shape[1] - profiles.means.shape[1]], axis=1)
     reading = linear.read(scale, own)
-    return reading._replace(
-        checks=reading.checks | profiles.checks(*_scaled(scale, profiled, own[:, len(linear.spread) :]))
-    )
+    reference = own[:, len(linear.spread) :]
+    pieces = blocks(len(values), 1 + _VALUES_AT_ONCE // values.shape[1])
+    parts = run(lambda rows: profiles.checks(*_scaled(scale, profiled[rows], reference[rows])), pieces)
+    checks = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return reading._replace(checks=reading.checks | checks)
 
 
 def _scaled(scale: Scale, profiled: np.ndarray, reference: np.ndarray) -> list[np.ndarray]:
