@@ -25,6 +25,7 @@ def pbmc():
         "illico": lambda: illico(logged),
         "scanpy": lambda: scanpy_markers(logged),
     }
+    scanpy_markers(logged)  # compiles for so long that it would be timed only once
     times = pd.Series({name: 1e3 * best_time(call) for name, call in calls.items()}, name="ms")
     counts.obs["split"] = np.where(np.arange(counts.n_obs) % 3, "train", "test")
     markers = pd.unique(scanpy_markers(logged[counts.obs["split"] == "train"].copy()).head(2).to_numpy().ravel())
@@ -40,6 +41,7 @@ def _on_cells(job, path, backed):
     adata = ad.read_h5ad(path, backed="r" if backed else None)
     rg.tl.select(cells(600, 2000), "label", n_genes=3)  # loads the kernels
     if job == "scanpy Wilcoxon":
+        scanpy_markers(log_normalized(cells(600, 2000)))
         adata = log_normalized(adata)
     return {
         "PanelSelector(30)": lambda: rg.selectors.PanelSelector(30).fit(adata.X, adata.obs["label"]),
