@@ -235,7 +235,8 @@ class Separation:
     ) -> Given:
         loadings = _solved(factor, self.believed(panel, genes, len(panel)))
         effects = self.effects[pairs].take(genes, axis=1)
-        effects -= whitened[:, pairs].T @ loadings
+        if loadings.size:  # subtracted in place: a second table of pairs x genes would cost more than the product
+            effects = blas.dgemm(-1, loadings.T, whitened[:, pairs], 1, effects.T, overwrite_c=True).T
         return Given(loadings, 1 - np.einsum("ig,ig->g", loadings, loadings), effects)
 
     def squared_if_added(self, panel: Sequence[int]) -> np.ndarray:
