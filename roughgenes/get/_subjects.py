@@ -9,7 +9,7 @@ from .._anndata.records import EVALUATION, stored
 from .._anndata.subjects import subject_ids
 from .._core.options import option
 from .._data.levels import factorize
-from ._evaluation import confusion, predictions
+from ._evaluation import _classes, predictions
 
 _CALL = ["method", "n_genes", "classifier", "subject", "label"]
 
@@ -48,8 +48,9 @@ def subject_calls(
     >>> len(rg.get.subject_calls(adata))
     8
     """
-    params = stored(adata, EVALUATION, key)["params"]
-    confusion(adata, key=key)  # raises unless the outcome is classes
+    record = stored(adata, EVALUATION, key)
+    params = record["params"]
+    _classes(record)  # raises unless the outcome is classes
     if "subject" not in params:
         raise ValueError(f"This evaluation had no column of subjects. Evaluate with {option('subject')}.")
     codes, names = factorize(subject_ids(obs_column(adata, params["subject"], "subject")))
@@ -58,7 +59,7 @@ def subject_calls(
     if not subjects.index.is_unique:
         raise ValueError("Cells of different subjects share a name. Make their names unique, and evaluate again.")
     calls = predictions(adata, specificity=specificity, sensitivity=sensitivity, prevalence=prevalence, key=key)
-    calls["subject"] = subjects.reindex(calls["sample"]).astype("string").to_numpy(object, na_value=None)
+    calls["subject"] = subjects.reindex(calls["sample"]).to_numpy()
     calls = calls[calls["subject"].notna()]
     votes = calls.groupby([*_CALL, "predicted"], sort=False, dropna=False).size().rename("votes").reset_index()
     by_call = votes.groupby(_CALL, sort=False, dropna=False)["votes"]
