@@ -7,6 +7,7 @@ import numpy as np
 from .._data.clinical import FAR_BEYOND, is_in_other_units, terms_of
 from .._models.clinical import ClinicalScores
 from .._models.scale import ReferenceScale
+from .._stats.order import evenly_spaced
 from ._file import Contents
 from ._limits import Problem
 from ._samples import BLANK_FROM, NewSamples
@@ -33,7 +34,7 @@ def log_base_problems(contents: Contents, new: NewSamples) -> list[Problem]:
     """Another base multiplies the genes' levels and their differences alike. Brightness changes only the first."""
     if (expected := _training_levels(contents)) is None:
         return []
-    observed = new.values[:: 1 + len(new.values) // _PROBED].mean(0)
+    observed = evenly_spaced(new.values, _PROBED).mean(0)
     is_known = ~np.isnan(observed)
     expected = expected[is_known]
     observed = observed[is_known]
